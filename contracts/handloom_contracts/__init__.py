@@ -1,0 +1,1 @@
+"""What Handloom stores and sends: events, messages, team topology and subjects."""

@@ -1,0 +1,82 @@
+"""Messages and usage, in a form that no provider owns."""
+
+from typing import ClassVar, Literal, Self
+
+from pydantic import JsonValue
+
+from handloom_contracts.values import Bulky, Value
+
+
+class ToolCall(Value):
+    id: str
+    """Not empty and unique in its message. Providers do reuse ids in later messages."""
+    name: str
+    arguments: str = ""
+    """JSON text as the model wrote it, which may be invalid."""
+
+
+class Media(Value):
+    """An image or a PDF."""
+
+    media_type: str
+    base64: str
+    name: str | None = None
+
+
+class Native(Value):
+    """A reply in its provider's own form, kept for its opaque reasoning and signatures."""
+
+    origin: str
+    """Where it may be sent back. Only the adapter that wrote it reads it."""
+    items: tuple[JsonValue, ...]
+
+
+class Message(Bulky):
+    bulk: ClassVar = frozenset({"text", "data", "media", "calls", "native"})
+
+    role: Literal["user", "assistant", "tool"]
+    text: str = ""
+    data: JsonValue = None
+    """A structured value: a typed output, a handoff's payload or a task's input."""
+    media: tuple[Media, ...] = ()
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str | None = None
+    """For a tool's result, the call that it answers."""
+    failed: bool = False
+    """A tool's result that is an error, or a reply that was cut short."""
+    native: Native | None = None
+    agent: str | None = None
+    namespace: str | None = None
+    model: str | None = None
+
+    def item(self, index: int) -> "Message":
+        """One element of `data`, as a task of its own."""
+        if self.blob:
+            return Message(role="user", blob=self.blob.model_copy(update={"item": index}))
+        assert isinstance(self.data, list)
+        value = self.data[index]
+        return Message(role="user", text=value if isinstance(value, str) else "", data=value)
+
+
+class Usage(Value):
+    """Counts that mean the same on every provider."""
+
+    model_calls: int = 0
+    input_tokens: int = 0
+    """All input, cache reads and writes included."""
+    output_tokens: int = 0
+    """All output, reasoning included."""
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    cost: float = 0.0
+    """US dollars, for the calls that have a price."""
+    unpriced_calls: int = 0
+    """Calls whose price is unknown. They are missing from `cost`; they were not free."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(**{name: value + getattr(other, name) for name, value in self})
