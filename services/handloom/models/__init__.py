@@ -1,9 +1,12 @@
 """One attempt at one model call, on any provider. SDKs and prices load only when used."""
 
+from handloom.models.call import complete, warm_up
+from handloom.models.clients import close_clients
 from handloom.models.errors import ErrorKind, ModelError, retry_delay
 from handloom.models.model import Model, as_model
 from handloom.models.prices import Price
 from handloom.models.prompt import Completion, OutputSchema, Prompt, ToolSchema
+from handloom.models.tokens import bound, estimate_tokens
 
 __all__ = [
     "Completion",
@@ -15,5 +18,10 @@ __all__ = [
     "Prompt",
     "ToolSchema",
     "as_model",
+    "bound",
+    "close_clients",
+    "complete",
+    "estimate_tokens",
     "retry_delay",
+    "warm_up",
 ]

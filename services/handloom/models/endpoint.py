@@ -107,15 +107,18 @@ def _variable(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
-@lru_cache(maxsize=16)
-def _loopback(url: str) -> str:
-    url = checked_url(url, SCRIPTED)
+@lru_cache(maxsize=256)
+def is_loopback(url: str) -> bool:
     host = urlsplit(url).hostname or ""
     try:
-        local = host == "localhost" or ipaddress.ip_address(host).is_loopback
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
-        local = False
-    if not local:
+        return False
+
+
+def _loopback(url: str) -> str:
+    url = checked_url(url, SCRIPTED)
+    if not is_loopback(url):
         raise UsageError(
             f"{SCRIPTED} must be a loopback URL, such as http://127.0.0.1:8000. "
             "Unset it to use real providers."

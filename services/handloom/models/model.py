@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 from handloom.errors import UsageError
@@ -109,11 +108,7 @@ class Model:
 
     def check(self) -> None:
         """Raise `UsageError` if the SDK or the key is missing. Loads no SDK and calls nobody."""
-        if not _installed(self.served_by.sdk):
-            raise UsageError(
-                f"The model {self.name} needs an SDK that is not installed. "
-                f"Run: pip install 'handloom[{self.served_by.extra}]'"
-            )
+        self.served_by.check_installed()
         endpoint.resolve(self)
 
 
@@ -125,13 +120,6 @@ def as_model(
     if base_url is not None or api_key_env is not None:
         raise UsageError(f"Give base_url and api_key_env inside Model({model.name!r}, ...).")
     return model
-
-
-def _installed(module: str) -> bool:
-    try:
-        return find_spec(module) is not None
-    except ModuleNotFoundError:
-        return False
 
 
 def _connection_mistake(model: Model) -> str | None:

@@ -1,6 +1,22 @@
 """What a call costs, from the model's own `price` or the list that genai-prices ships."""
 
+import math
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from handloom.errors import UsageError
+from handloom.models.endpoint import address
+from handloom.models.text import to_text
+from handloom_contracts.messages import Usage
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, ModelPrice
+
+    from handloom.models.model import Model
 
 
 @dataclass(frozen=True)
@@ -11,3 +27,110 @@ class Price:
     output: float
     cache_read: float | None = None
     cache_write: float | None = None
+
+    def __post_init__(self) -> None:
+        rates = (self.input, self.output, self.cache_read or 0, self.cache_write or 0)
+        if not all(isinstance(rate, int | float) and 0 <= rate < math.inf for rate in rates):
+            raise UsageError(f"{self} is not valid. Give each rate as a number, 0 or more.")
+
+
+def priced(model: "Model") -> bool:
+    return model.price is not None or _listing(model) is not None
+
+
+def window(model: "Model") -> int | None:
+    listing = _listing(model)
+    return listing.context_window if listing else None
+
+
+def cost(model: "Model", usage: Usage, hour_cache_tokens: int = 0) -> float | None:
+    """US dollars, or None. `hour_cache_tokens` are the cache writes that last an hour."""
+    rates = _rates(model, datetime.now(UTC))
+    if rates is None:
+        return None
+    # Some servers report more cached tokens than input.
+    read = min(usage.cache_read_tokens, usage.input_tokens)
+    written = min(usage.cache_write_tokens, usage.input_tokens - read)
+    return _total(
+        rates,
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+        cache_write_1h_tokens=min(hour_cache_tokens, written),
+    )
+
+
+def highest_cost(model: "Model", input_tokens: int) -> float | None:
+    """The most that a call can cost today or tomorrow, however the cache treats its input."""
+    return _highest_cost(model, input_tokens, datetime.now(UTC).date())
+
+
+@lru_cache(maxsize=4096)
+def _highest_cost(model: "Model", tokens: int, today: date) -> float | None:
+    uses: list[dict[str, int]] = [{}, {"cache_read_tokens": tokens}, {"cache_write_tokens": tokens}]
+    if '"1h"' in to_text(model.body):
+        uses.append({"cache_write_tokens": tokens, "cache_write_1h_tokens": tokens})
+    totals = [
+        _total(rates, input_tokens=tokens, output_tokens=model.output_limit, **use)
+        for rates in _coming_rates(model, today)
+        for use in uses
+    ]
+    return max(totals, default=None)
+
+
+@lru_cache(maxsize=256)
+def _coming_rates(model: "Model", today: date) -> list["ModelPrice"]:
+    """Prices can depend on the hour, and change on a set date."""
+    midnight = datetime.combine(today, time(), UTC)
+    found: list[ModelPrice] = []
+    for hour in range(48):
+        rates = _rates(model, midnight + timedelta(hours=hour))
+        if rates is not None and rates not in found:
+            found.append(rates)
+    return found
+
+
+def _total(rates: "ModelPrice", **tokens: int) -> float:
+    import genai_prices
+
+    return float(rates.calc_price(genai_prices.Usage(**tokens))["total_price"])
+
+
+def _rates(model: "Model", when: datetime) -> "ModelPrice | None":
+    if model.price is not None:
+        return _own_rates(model.price)
+    listing = _listing(model)
+    tier = model.body.get("service_tier")
+    return listing.get_prices(when, {"service_tier": tier} if tier else None) if listing else None
+
+
+@lru_cache(maxsize=256)
+def _own_rates(price: Price) -> "ModelPrice":
+    from genai_prices.types import ModelPrice
+
+    rates = vars(price).items()
+    return ModelPrice(**{f"{k}_mtok": Decimal(str(v)) for k, v in rates if v is not None})
+
+
+def _listing(model: "Model") -> "ModelInfo | None":
+    return _look_up(model.name, address(model), model.served_by.price_list)
+
+
+@lru_cache(maxsize=1024)
+def _look_up(name: str, url: str, price_list: str | None) -> "ModelInfo | None":
+    """A host that the list knows has its own prices. Any other is taken for a proxy."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    for provider_id, api_url in (None, url), (price_list, None):
+        if provider_id or api_url:
+            with suppress(LookupError):
+                return get_snapshot().find_provider_model(name, None, provider_id, api_url)[1]
+    return None
+
+
+def load() -> None:
+    """Reads the price list, which takes a quarter of a second."""
+    import genai_prices
+
+    genai_prices.calc_price(genai_prices.Usage(input_tokens=1), "gpt-4o", provider_id="openai")

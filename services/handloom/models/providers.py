@@ -1,7 +1,9 @@
 """The providers, and which of them a model's name stands for."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Literal
 
 from handloom.errors import UsageError
@@ -22,6 +24,14 @@ class Provider:
     price_list: str | None = None
     """The provider's id in genai-prices."""
     output_limit: int = 16_384
+
+    def check_installed(self) -> None:
+        with suppress(ModuleNotFoundError):
+            if find_spec(self.sdk):
+                return
+        raise UsageError(
+            f"The {self.sdk} SDK is not installed. Run: pip install 'handloom[{self.extra}]'"
+        )
 
 
 OPENAI = Provider(
@@ -89,7 +99,7 @@ def identify(name: str, base_url: str | None, client: object) -> tuple[Provider,
     prefix, colon, rest = name.partition(":")
     if colon and prefix in _PREFIXES:
         return _PREFIXES[prefix], rest
-    provider = next((owner for family, owner in _FAMILIES if family.fullmatch(name)), None)
+    provider = maker(name)
     if client is not None:
         if provider and made_by(client, provider):
             return provider, name
@@ -105,6 +115,10 @@ def identify(name: str, base_url: str | None, client: object) -> tuple[Provider,
             "gemini: or deepseek: before it, or give the base_url of an OpenAI-compatible server."
         )
     return provider, name
+
+
+def maker(name: str) -> Provider | None:
+    return next((owner for family, owner in _FAMILIES if family.fullmatch(name)), None)
 
 
 def made_by(client: object, provider: Provider) -> bool:

@@ -1,0 +1,1 @@
+"""One adapter for each API. Importing one imports its SDK."""

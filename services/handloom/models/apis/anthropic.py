@@ -1,0 +1,237 @@
+"""Anthropic's Messages API."""
+
+import hashlib
+import json
+import re
+import ssl
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from functools import cached_property
+from typing import Any, ClassVar
+
+import anthropic
+import httpx2
+from pydantic_core import to_json
+
+from handloom.models import schemas
+from handloom.models.apis.base import Json, RawAdapter, count, forget_ambient_headers
+from handloom.models.endpoint import Endpoint
+from handloom.models.errors import ErrorKind
+from handloom.models.history import PDF, Call, Part, ReplyTurn
+from handloom.models.reply import Slot
+from handloom.models.text import blank, to_text
+from handloom_contracts.messages import Usage
+
+_CACHE = {"type": "ephemeral"}
+_THINKING = ("thinking", "redacted_thinking")
+_BEFORE_STRUCTURED_OUTPUT = re.compile(r"claude-(3|(sonnet|opus)-4(-[01]\b|[-@]2025|$))")
+
+
+class Anthropic(RawAdapter):
+    media_in_results = True
+    promises_calls = "tool_use"
+    finishes: ClassVar[Mapping[str, ErrorKind | None]] = {
+        "end_turn": None,
+        "stop_sequence": None,
+        "tool_use": None,
+        "max_tokens": "truncated",
+        "model_context_window_exceeded": "overflow",
+        "refusal": "refused",
+    }
+
+    @staticmethod
+    def connect(
+        endpoint: Endpoint, http: httpx2.AsyncClient, tls: ssl.SSLContext
+    ) -> anthropic.AsyncAnthropic:
+        client = anthropic.AsyncAnthropic(
+            api_key=endpoint.key,
+            base_url=endpoint.url,
+            max_retries=0,
+            http_client=http,
+            open_telemetry=False,
+        )
+        if not endpoint.home:
+            forget_ambient_headers(client)
+        return client
+
+    def render(self) -> Json:
+        body: Json = {}
+        config: Json = {}
+        if not _BEFORE_STRUCTURED_OUTPUT.search(self.model.name) and (
+            schema := self.output_schema(schemas.ANTHROPIC)
+        ):
+            config["format"] = {"type": "json_schema", "schema": schema}
+        if system := self.system(enforced=bool(config)):
+            # A mark of its own lets other threads of the same agent share the tools and prompt.
+            cache = self.model.body.get("cache_control", _CACHE)
+            mark = {"cache_control": cache} if cache else {}
+            body["system"] = [{"type": "text", "text": system, **mark}]
+        if self.prompt.tools:
+            body["tools"] = self.tools("input_schema")
+        if self.model.reasoning_effort:
+            config["effort"] = self.model.reasoning_effort
+        own = [self.model.body.get(key) for key in ("system", "tools")]
+        self._digest = hashlib.sha256(to_json([body, own]))
+        self._digested = 0
+        self._messages: list[Json] = []
+        for turn in self.turns():
+            if isinstance(turn, ReplyTurn):
+                self._render_reply(turn)
+            elif self._messages and self._messages[-1]["role"] == "user":
+                self._messages[-1]["content"] += map(_block, turn)
+            else:
+                self._messages.append({"role": "user", "content": [_block(p) for p in turn]})
+        if config:
+            body["output_config"] = config
+        return {**body, "messages": self._messages, "cache_control": _CACHE}
+
+    def body(self) -> Json:
+        body = super().body()
+        if body.get("thinking", {}).get("type") == "enabled" and self._mid_turn_without_thinking():
+            del body["thinking"]
+        if self.endpoint.client is not None and (cache := body.pop("cache_control", None)):
+            # A mark on a block works on every cloud's endpoint.
+            *earlier, last = body["messages"]
+            content = [*last["content"][:-1], {**last["content"][-1], "cache_control": cache}]
+            body["messages"] = [*earlier, {**last, "content": content}]
+        return body
+
+    def reply_origin(self) -> str:
+        """Thinking is bound to the system prompt, the tools and every message before it."""
+        for message in self._messages[self._digested :]:
+            self._digest.update(to_json(message))
+        self._digested = len(self._messages)
+        return f"{self.origin}#{self._digest.hexdigest()[:24]}"
+
+    def _render_reply(self, turn: ReplyTurn) -> None:
+        ours = turn.native and turn.native.origin.startswith(self.origin)
+        blocks: list[Json] = []
+        for value, fields in turn.pieces(self.reply_origin() if ours else self.origin):
+            if value is None:
+                blocks.append(fields)
+            elif isinstance(value, Call):
+                call = {"id": value.id, "name": value.name, "input": value.input}
+                blocks.append({"type": "tool_use", **call})
+            elif not blank(value):
+                blocks.append({"type": "text", "text": value})
+        self._messages.append({"role": "assistant", "content": blocks})
+        if turn.calls:
+            self._messages.append({"role": "user", "content": [_result(c) for c in turn.calls]})
+
+    def _mid_turn_without_thinking(self) -> bool:
+        """Manual thinking cannot start in the middle of a run of calls."""
+        opening = None
+        for message in reversed(self._messages):
+            kind = message["content"][0]["type"]
+            if message["role"] == "assistant":
+                opening = kind
+            elif kind != "tool_result":
+                break
+        return opening is not None and opening not in _THINKING
+
+    def open(
+        self, client: anthropic.AsyncAnthropic, body: Json
+    ) -> AbstractAsyncContextManager[Any]:
+        return client.messages.with_streaming_response.create(
+            model=self.model.name,
+            max_tokens=self.model.output_limit,
+            messages=body.pop("messages"),
+            stream=self.model.stream,
+            extra_body=body,
+            extra_headers=self.endpoint.headers,
+        )
+
+    @cached_property
+    def _blocks(self) -> dict[int, Slot]:
+        return {}
+
+    @cached_property
+    def _counts(self) -> Json:
+        return {}
+
+    def read_whole(self, response: Json) -> None:
+        self.reply.id = response.get("id")
+        for block in response.get("content") or ():
+            self._close(self._start(block), block.get("input"))
+        self._read_end(response, response.get("usage"))
+
+    def read_event(self, event: Json) -> None:
+        match event.get("type"):
+            case "content_block_delta":
+                self._read_delta(self._blocks[event["index"]], event["delta"])
+            case "content_block_start":
+                self._blocks[event["index"]] = self._start(event["content_block"])
+                self._input = event["content_block"].get("input")
+            case "content_block_stop":
+                self._close(self._blocks[event["index"]], self._input)
+            case "message_start":
+                self.read_whole(event["message"])
+            case "message_delta":
+                self._read_end(event["delta"], event.get("usage"))
+
+    def _start(self, block: Json) -> Slot:
+        if block["type"] == "text":
+            slot = self.reply.add("text")
+            self.reply.write(block["text"])
+        elif block["type"] == "tool_use":
+            slot = self.reply.add("call")
+            slot.id, slot.name = block.get("id") or "", block["name"]
+        else:
+            slot = self.reply.add("opaque")
+            slot.fields = block
+        return slot
+
+    def _read_delta(self, slot: Slot, delta: Json) -> None:
+        match delta["type"]:
+            case "text_delta":
+                self.reply.write(delta["text"])
+            case "input_json_delta" if delta["partial_json"]:
+                slot.chunks.append(delta["partial_json"])
+            case "thinking_delta" | "signature_delta" as kind:
+                key = kind.removesuffix("_delta")
+                slot.fields[key] = (slot.fields.get(key) or "") + delta[key]
+
+    def _close(self, slot: Slot, given: Json | None) -> None:
+        """`given` is the input that the block began with, which deltas replace."""
+        if slot.kind == "call" and not slot.chunks:
+            slot.chunks.append(to_text(given or {}))
+        elif slot.kind == "opaque" and slot.chunks:
+            slot.fields["input"] = json.loads("".join(slot.chunks))
+        elif slot.fields.get("type") == "thinking" and not slot.fields.get("signature"):
+            self.reply.slots.remove(slot)
+
+    def _read_end(self, end: Json, usage: Json | None) -> None:
+        reply = self.reply
+        reply.finish = end.get("stop_reason") or reply.finish
+        reply.detail = (end.get("stop_details") or {}).get("explanation") or ""
+        if not usage:
+            return
+        counts = self._counts
+        counts.update((key, value) for key, value in usage.items() if value is not None)
+        read = count(counts, "cache_read_input_tokens")
+        written = count(counts, "cache_creation_input_tokens")
+        reply.hour_cache_tokens = count(counts, "cache_creation", "ephemeral_1h_input_tokens")
+        reply.usage = Usage(
+            input_tokens=count(counts, "input_tokens") + read + written,
+            output_tokens=count(counts, "output_tokens"),
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+            reasoning_tokens=count(counts, "output_tokens_details", "thinking_tokens"),
+        )
+
+
+def _block(part: Part) -> Json:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    source = {"type": "base64", "media_type": part.media_type, "data": part.base64}
+    return {"type": "document" if part.media_type == PDF else "image", "source": source}
+
+
+def _result(call: Call) -> Json:
+    block: Json = {"type": "tool_result", "tool_use_id": call.id, "content": call.result}
+    if call.media:
+        block["content"] = [_block(call.labelled_result), *map(_block, call.media)]
+    # A result that is marked as an error may hold only text.
+    if call.failed and not call.media:
+        block["is_error"] = True
+    return block
