@@ -4,7 +4,7 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import JsonValue
 
-from handloom_contracts.values import Bulky, Value
+from handloom_contracts.values import Blob, Bulky, Value
 
 
 class ToolCall(Value):
@@ -48,6 +48,11 @@ class Message(Bulky):
     agent: str | None = None
     namespace: str | None = None
     model: str | None = None
+
+    def stub(self, blob: Blob) -> Self:
+        """Keeps which calls were made, without their arguments."""
+        calls = tuple(ToolCall(id=call.id, name=call.name) for call in self.calls)
+        return super().stub(blob).model_copy(update={"calls": calls})
 
     def item(self, index: int) -> "Message":
         """One element of `data`, as a task of its own."""

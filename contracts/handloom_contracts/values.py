@@ -1,6 +1,6 @@
 """The base of every stored value, and the reference that stands in for a large one."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -27,3 +27,7 @@ class Bulky(Value):
 
     bulk: ClassVar[frozenset[str]]
     blob: Blob | None = None
+
+    def stub(self, blob: Blob) -> Self:
+        """What stays in the event."""
+        return type(self)(**{name: v for name, v in self if name not in self.bulk} | {"blob": blob})

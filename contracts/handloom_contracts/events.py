@@ -1,0 +1,80 @@
+"""The envelope of every fact: a CloudEvents 1.0 event in JSON."""
+
+from functools import cache
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import AwareDatetime, Field, PositiveInt
+
+from handloom_contracts.facts import FACTS, Fact
+from handloom_contracts.values import Value
+
+FORMAT = 1
+TYPE_PREFIX = "handloom."
+
+F_co = TypeVar("F_co", bound=Fact, covariant=True)
+
+
+class Envelope(Value):
+    """What every event has, whatever its type and format."""
+
+    specversion: Literal["1.0"]
+    id: str
+    source: str
+    type: str
+    time: AwareDatetime
+    format: int
+    thread: str
+    position: PositiveInt
+    """1 for a thread's first event, and one more for each that follows."""
+
+
+class Event(Envelope, Generic[F_co]):
+    run: str = ""
+    task: str = Field(default="", alias="taskpath")
+    """The task path of the step or team that this is about, such as `brief/editing#2/writer#1`."""
+    namespace: str = ""
+    agent: str | None = None
+    """The node whose task this is about."""
+    to: str | None = None
+    """The address that must act on this."""
+    model: str | None = None
+    attempt: int | None = None
+    worker: str | None = None
+    traceparent: str | None = None
+    origin: str | None = None
+    """For a copy made by a fork or an import, the thread that it came from."""
+    data: F_co
+
+    def encode(self) -> bytes:
+        return self.__pydantic_serializer__.to_json(self, exclude_defaults=True, by_alias=True)
+
+
+class UnknownEventError(ValueError):
+    """A well-formed event of a type or format that is newer than this code."""
+
+    def __init__(self, envelope: Envelope) -> None:
+        super().__init__(f"unknown event {envelope.type!r} of format {envelope.format}")
+        self.envelope = envelope
+
+
+@cache
+def event_class(name: str) -> type[Event[Any]]:
+    fact: Any = FACTS[name]
+    return Event[fact]
+
+
+def decode(body: bytes | str, name: str | None = None) -> Event[Fact]:
+    """Raises `ValueError` if malformed. `name`, the subject's type token, saves a parse."""
+    if name in FACTS:
+        try:
+            event = event_class(name).model_validate_json(body)
+        except ValueError:
+            pass
+        else:
+            if event.format == FORMAT and event.type == TYPE_PREFIX + name:
+                return event
+    envelope = Envelope.model_validate_json(body)
+    name = envelope.type.removeprefix(TYPE_PREFIX)
+    if name not in FACTS or envelope.format != FORMAT:
+        raise UnknownEventError(envelope)
+    return event_class(name).model_validate_json(body)

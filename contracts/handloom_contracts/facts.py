@@ -1,0 +1,326 @@
+"""What an event can say: the `data` of each event type.
+
+A type's name is given once, in its class line, and never changes. Facts fall into four groups:
+inputs from outside, the progress that `decide` owes, a step's journal, and a task's outcome.
+"""
+
+from typing import Any, ClassVar, Literal
+
+from pydantic import JsonValue
+
+from handloom_contracts.messages import Message, Usage
+from handloom_contracts.topology import Budget, TeamSpec
+from handloom_contracts.values import Bulky, Value
+
+Status = Literal["completed", "failed", "cancelled"]
+IfBusy = Literal["queue", "reject", "interrupt", "steer"]
+Decision = Literal["approve", "reply", "reject"]
+RequestKind = Literal["approval", "question", "outcome_unknown"]
+
+FACTS: dict[str, type["Fact"]] = {}
+
+
+class Order(Value):
+    """Work for one member of a team."""
+
+    member: str
+    source: int | None = None
+    """The number of the earlier task in this team whose outcome holds the brief."""
+    item: int | None = None
+    """Which element of that brief's `data`, when it holds the inputs of many tasks."""
+    private: bool = False
+    """The member sees its brief and not the conversation."""
+    optional: bool = False
+    """A failure is collected instead of failing the team."""
+
+
+class Assignment(Order):
+    """An order given as a task. If the task is already open, it is resumed."""
+
+    task: str
+    call: str | None = None
+    """The tool call that the task answers, when an agent called the member as a tool."""
+
+
+class Update(Bulky):
+    """A change to a team's shared state."""
+
+    bulk: ClassVar = frozenset({"values"})
+
+    fields: dict[str, Literal["set", "extend", "merge"]]
+    values: dict[str, JsonValue] = {}
+
+
+class Fact(Value):
+    type: ClassVar[str]
+
+    next: Assignment | None = None
+    """The node that acts next. An event that has this is that node's work item."""
+
+    def __init_subclass__(cls, name: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if name:
+            cls.type = name
+            FACTS[name] = cls
+
+
+class Input(Fact):
+    """Comes from outside. It is addressed to all workers, and one appends what follows."""
+
+
+class RunRequested(Input, name="run_requested"):
+    """A task for a team. The event's `run` is also the request's id."""
+
+    app: str
+    team: TeamSpec
+    message: Message
+    config: dict[str, JsonValue] = {}
+    max_steps: int
+    if_busy: IfBusy = "queue"
+
+
+class CancelRequested(Input, name="cancel_requested"):
+    """End the run now, and interrupt its calls."""
+
+    detail: str = ""
+
+
+class StopRequested(Input, name="stop_requested"):
+    """End the run after the current turn."""
+
+
+class RetryRequested(Input, name="retry_requested"):
+    """Continue the failed run from where it stopped."""
+
+    budget: Budget | None = None
+
+
+class Answered(Input, name="answered"):
+    """A person's answer to a request. An approval's message holds edited arguments."""
+
+    request: str
+    decision: Decision
+    by: str
+    message: Message | None = None
+
+
+class Forked(Input, name="forked"):
+    """The copied events before this one are complete. The thread is now live."""
+
+
+class Erased(Input, name="erased"):
+    """The tombstone. The thread's other events are gone, or about to be."""
+
+
+class RunStarted(Fact, name="run_started"):
+    """The team begins the request at the head of the queue."""
+
+
+class RunPaused(Fact, name="run_paused"):
+    """Nothing can go on until a person answers."""
+
+
+class Steered(Fact, name="steered"):
+    """A queued request's message joins the run under way, instead of starting its own."""
+
+    request: str
+
+
+class Assigned(Fact, name="assigned"):
+    """Carries `next` when no outcome could."""
+
+
+class TeamStarted(Fact, name="team_started"):
+    """A nested team begins."""
+
+    assignment: Assignment
+
+
+class FannedOut(Fact, name="fanned_out"):
+    """A wave of orders that run side by side. The team goes on when all have ended."""
+
+    orders: tuple[Order, ...]
+    held: tuple[Order, ...] = ()
+    """Joins that have been reached, and wait for another branch."""
+
+
+class StateChanged(Fact, name="state_changed"):
+    """A pattern's own change to its team's state."""
+
+    update: Update
+
+
+class Halted(Fact, name="halted"):
+    """The task is to end. Nothing new starts beneath it."""
+
+    status: Status
+    reason: str
+    detail: str = ""
+    interrupt: bool = False
+    """Calls in flight are interrupted. Otherwise they may finish."""
+
+
+class Abandoned(Fact, name="abandoned"):
+    """Interrupted calls were not reported in time, and are closed without their workers."""
+
+
+class Journal(Fact):
+    """Written by a step. The event's `attempt` and `worker` fence off earlier attempts."""
+
+
+class Metered(Fact):
+    """May be the outcome of the task's open model call. If so, it has that call's usage."""
+
+    usage: Usage | None = None
+
+
+class Suspected(Journal, name="suspected"):
+    """Workers died while they held this task, so it is tried with nothing beside it."""
+
+
+class ModelStarted(Journal, name="model_started"):
+    """Announces a model call."""
+
+    model: str
+    provider: str
+    reserve: Usage | None = None
+    """The most that the call can use, if a budget needs to know."""
+
+
+class ModelReplied(Journal, Metered, name="model_replied"):
+    """A reply that does not end the step: it calls tools, or was refused with `feedback`."""
+
+    message: Message
+    feedback: str | None = None
+
+
+class ModelFailed(Journal, Metered, name="model_failed"):
+    """A model call gave no answer. Text that it streamed is abandoned."""
+
+    model: str
+    reason: str
+    detail: str
+    retry: bool = False
+    """Whether the same model will be tried again."""
+
+
+class Compacted(Journal, Metered, name="compacted"):
+    """From now on this agent sees a summary in place of the older part of its view."""
+
+    message: Message
+    turns: int
+    """How many turns of the conversation the summary covers."""
+    steps: int = 0
+    """How many messages of the agent's current turn it also covers."""
+
+
+class ToolStarted(Journal, name="tool_started"):
+    """Announces a tool call. `call` is also the call's idempotency key."""
+
+    call: str
+    tool: str
+
+
+class ToolFinished(Fact, name="tool_finished"):
+    """A tool call's one result. It is accepted from any attempt while the call is open."""
+
+    call: str
+    tool: str
+    message: Message
+
+
+class Delegated(Journal, name="delegated"):
+    """A tool call is to be answered by another agent or team."""
+
+    call: str
+    member: str
+    message: Message
+
+
+class Asked(Journal, name="asked"):
+    """A request to a person. `message` holds the question, or the call's exact arguments."""
+
+    request: str
+    kind: RequestKind
+    call: str
+    tool: str = ""
+    message: Message
+    seconds: float | None = None
+
+
+class Suspended(Journal, name="suspended"):
+    """The step waits, and holds nothing: for an answer, a delegate, or `seconds` of back-off."""
+
+    seconds: float | None = None
+
+
+class Handoff(Value):
+    target: str
+    scope: Literal["team", "parent"] = "team"
+    payload: Message | None = None
+    hide_history: bool = False
+
+
+class Choice(Value):
+    target: str
+    item: int | None = None
+    """Which element of the routing message's `data` is this task's input."""
+    after: tuple[int, ...] = ()
+    """In a plan, the choices that must finish first."""
+
+
+class Outcome(Metered):
+    """Ends a task."""
+
+    message: Message | None = None
+    update: Update | None = None
+
+
+class Replied(Outcome, name="replied"):
+    """A member's answer."""
+
+    stop: bool = False
+
+
+class HandedOff(Outcome, name="handed_off"):
+    """A member passes control to another."""
+
+    handoff: Handoff
+
+
+class Routed(Outcome, name="routed"):
+    """A chooser's or router's decision. `message` is the brief; no choices means nobody."""
+
+    choices: tuple[Choice, ...] = ()
+    reason: str = ""
+
+
+class Checked(Outcome, name="checked"):
+    """A custom stop condition's verdict."""
+
+    met: bool
+
+
+class Merged(Outcome, name="merged"):
+    """The reducers' result, as a change to the state."""
+
+
+class Failed(Outcome, name="failed"):
+    """A node gave no answer. `message` holds any partial text."""
+
+    reason: str
+    detail: str = ""
+
+
+class TeamEnded(Outcome, name="team_ended"):
+    """A nested team's result. `message` is its output."""
+
+    status: Status
+    reason: str
+    detail: str = ""
+    turns: int = 0
+    handoff: Handoff | None = None
+
+
+class RunEnded(TeamEnded, name="run_ended"):
+    """The run's result."""

@@ -1,0 +1,64 @@
+"""Where things are on NATS. Users' ids may hold any text, so each is encoded as one token."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+NOBODY = "_"
+ANY = "*"
+CONTROL = "_control"
+"""The address that all workers share."""
+COPY = "copy"
+"""The type token of events copied by a fork or an import. Nobody acts on those."""
+
+
+@lru_cache(maxsize=4096)
+def token(text: str) -> str:
+    """Percent-encodes everything but letters, digits, `-` and `_`."""
+    return quote(text, safe="").replace(".", "%2E").replace("~", "%7E")
+
+
+def address(app: str, node: str) -> str:
+    """The token of a node. Node names are valid tokens as they are."""
+    return f"{token(app)}~{node}"
+
+
+class EventSubject(NamedTuple):
+    """The tokens of `handloom.<tenant>.event.<thread>.<type>.<by>.<to>`."""
+
+    thread: str
+    type: str
+    by: str
+    to: str
+
+    @classmethod
+    def parse(cls, subject: str) -> "EventSubject":
+        thread, type_, by, to = subject.rsplit(".", 4)[1:]
+        return cls(unquote(thread), type_, by, to)
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """One tenant's subjects and streams."""
+
+    tenant: str
+
+    def under(self, *tokens: str) -> str:
+        return ".".join(("handloom", self.tenant, *tokens))
+
+    def event(self, thread: str | None, type: str = ANY, by: str = ANY, to: str = ANY) -> str:
+        """Where events are appended. With wildcards, a filter on the stream."""
+        return self.under("event", ANY if thread is None else token(thread), type, by, to)
+
+    def live(self, thread: str | None, type: str = ANY) -> str:
+        """Where the server repeats each event once it is stored, at most once."""
+        return self.under("live", ANY if thread is None else token(thread), type, ANY, ANY)
+
+    def deltas(self, thread: str) -> str:
+        """A reply's text as the model writes it. Not stored."""
+        return self.under("delta", token(thread))
+
+    def store(self, kind: str) -> str:
+        """The name of a stream or bucket."""
+        return f"handloom_{kind}_{self.tenant}"

@@ -1,0 +1,150 @@
+"""A team's shape as pure data. It is recorded when a run is requested, and holds names only."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+
+from handloom_contracts.values import Value
+
+
+class Budget(Value, extra="forbid"):
+    """Limits on a team and everything beneath it. A limit that is not set does not apply."""
+
+    model_calls: NonNegativeInt | None = None
+    tool_calls: NonNegativeInt | None = None
+    tokens: NonNegativeInt | None = None
+    cost: NonNegativeFloat | None = None
+    """US dollars."""
+    seconds: Annotated[PositiveFloat, Field(le=1e9)] | None = None
+    """A deadline, counted from the team's start."""
+
+
+class Condition(Value):
+    """When a team stops. `any` and `all` combine the conditions in `of`."""
+
+    kind: Literal["mention", "messages", "stop_message", "external", "custom", "any", "all"]
+    text: str = ""
+    """The phrase of a `mention`, or the helper that judges a `custom` condition."""
+    members: tuple[str, ...] = ()
+    count: int = 0
+    of: tuple["Condition", ...] = ()
+
+    @cached_property
+    def leaves(self) -> tuple["Condition", ...]:
+        return tuple(leaf for part in self.of for leaf in part.leaves) or (self,)
+
+
+class StateShape(Value):
+    fields: tuple[str, ...]
+    reduced: tuple[str, ...] = ()
+    """The fields whose writes the `reducer` helper merges."""
+    reducer: str | None = None
+
+
+class Supervision(Value):
+    kind: Literal["supervisor"]
+    chooser: str
+    synthesiser: str | None = None
+    private: bool = False
+
+
+class Swarming(Value):
+    kind: Literal["swarm"]
+    entry: str
+
+
+class Rotation(Value):
+    kind: Literal["round_robin"]
+
+
+class Selection(Value):
+    kind: Literal["selector"]
+    choosers: tuple[str, ...]
+    """Asked in order, until one names a speaker."""
+    allow_repeat: bool = False
+
+
+class Reflection(Value):
+    kind: Literal["plan_act_reflect"]
+
+
+class Planning(Value):
+    kind: Literal["plan_execute"]
+    planner: str
+    max_plans: int
+
+
+class Route(Value):
+    router: str
+    targets: tuple[str, ...]
+
+
+class Flow(Value):
+    kind: Literal["graph"]
+    entry: tuple[str, ...]
+    edges: dict[str, tuple[str, ...]] = {}
+    routes: dict[str, Route] = {}
+    waits_for: dict[str, tuple[str, ...]] = {}
+    """For each join, the nodes from which a branch can still reach it."""
+    collect_failures: bool = False
+
+
+Pattern = Annotated[
+    Supervision | Swarming | Rotation | Selection | Reflection | Planning | Flow,
+    Field(discriminator="kind"),
+]
+
+
+class NodeSpec(Value):
+    kind: Literal["node"]
+    name: str
+    description: str = ""
+    model: str | None = None
+    max_turns: int | None = None
+    """For an agent, the most replies that its model may give in one step."""
+    members: tuple["Spec", ...] = ()
+    """The agents and teams that it calls as tools."""
+
+    @cached_property
+    def children(self) -> dict[str, "Spec"]:
+        return {member.name: member for member in self.members}
+
+
+class TeamSpec(Value):
+    kind: Literal["team"]
+    name: str
+    description: str = ""
+    pattern: Pattern
+    members: tuple["Spec", ...]
+    helpers: tuple[NodeSpec, ...] = ()
+    """Generated nodes: choosers, routers, reducers and custom stop conditions."""
+    handoffs: dict[str, tuple[str, ...]] = {}
+    """Whom each member may hand to."""
+    max_turns: int
+    max_repeats: int | None = None
+    concurrency: int = 256
+    stop: Condition | None = None
+    state: StateShape | None = None
+    budget: Budget | None = None
+    answer_from: str | None = None
+
+    @cached_property
+    def children(self) -> dict[str, "Spec"]:
+        return {child.name: child for child in (*self.members, *self.helpers)}
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The members' names, in order. Helpers are not members."""
+        return tuple(member.name for member in self.members)
+
+
+Spec = Annotated[NodeSpec | TeamSpec, Field(discriminator="kind")]
+
+
+def walk(spec: Spec) -> Iterator[Spec]:
+    """`spec` and everything beneath it."""
+    yield spec
+    for child in spec.children.values():
+        yield from walk(child)

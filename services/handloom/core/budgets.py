@@ -1,0 +1,54 @@
+"""One budget for a team and all beneath it. A call is charged before it starts."""
+
+from handloom.core.state import Run
+from handloom.core.tasks import Spent
+from handloom_contracts.facts import Delegated, Fact, ModelStarted, ToolStarted
+from handloom_contracts.messages import Usage
+
+
+def price_of(fact: Fact) -> Spent | None:
+    """What announcing this call reserves."""
+    if isinstance(fact, ModelStarted):
+        reserve = fact.reserve or Usage()
+        return Spent(model_calls=1, tokens=reserve.tokens, cost=reserve.cost)
+    return Spent(tool_calls=1) if isinstance(fact, ToolStarted | Delegated) else None
+
+
+def correction(call: ModelStarted, usage: Usage) -> Spent:
+    """Replaces a reservation with what was used. A call of unknown usage keeps it."""
+    if usage.unpriced_calls and not usage.tokens:
+        return Spent()
+    reserve = call.reserve or Usage()
+    return Spent(tokens=usage.tokens - reserve.tokens, cost=usage.cost - reserve.cost)
+
+
+def _sum(one: Spent, other: Spent) -> Spent:
+    return Spent._make(a + b for a, b in zip(one, other, strict=True))
+
+
+def charge(run: Run, path: str, amount: Spent) -> Run:
+    for team in list(run.teams_above(path)):
+        if team.spec.budget:
+            run = run.put(team._replace(spent=_sum(team.spent, amount)))
+    return run
+
+
+def limits(run: Run, path: str) -> set[str]:
+    """The names of the limits that apply to a task."""
+    budgets = (team.spec.budget for team in run.teams_above(path))
+    return {name for budget in budgets if budget for name, limit in budget if limit is not None}
+
+
+def overrun(run: Run, path: str, amount: Spent) -> tuple[str, str] | None:
+    """The reason and detail, if `amount` does not fit in some budget above the task."""
+    for team in run.teams_above(path):
+        if not team.spec.budget:
+            continue
+        for name, spent, more in zip(Spent._fields, team.spent, amount, strict=True):
+            limit = getattr(team.spec.budget, name)
+            if more and limit is not None and spent + more > limit:
+                return f"budget_{name}", (
+                    f"Team {team.spec.name!r} has used or reserved {spent:g} of its {limit:g} "
+                    f"{name}, and the next call may need {more:g}. Retry with a larger budget."
+                )
+    return None

@@ -1,0 +1,124 @@
+"""Turns proposals into the events to append: each proposal's own, then all that it makes owed.
+
+When the first thing owed is a node's assignment, it rides on the event before it as `next`.
+That is why a hop is one append, and why no second write can be lost.
+"""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from handloom.core import fold
+from handloom.core.decide import decide, overdue
+from handloom.core.state import Proposal, Thread
+from handloom.core.tasks import NodeTask, Task, key_of, parent_path
+from handloom_contracts import facts, subjects
+from handloom_contracts.events import FORMAT, TYPE_PREFIX, Event, event_class
+from handloom_contracts.facts import Fact
+
+
+class Draft(NamedTuple):
+    event: Event[Fact]
+    before: Thread
+    after: Thread
+
+
+class Pen(NamedTuple):
+    """What the shell lends to the core, which has no clock or ids of its own."""
+
+    thread: str
+    source: str
+    now: datetime
+    new_id: Callable[[], str]
+
+
+def draft(thread: Thread, proposal: Proposal, pen: Pen) -> tuple[Draft, list[Proposal]]:
+    """The proposal's event, and what is owed next."""
+    event = _stamp(thread, proposal, pen)
+    after = fold.evolve(thread, event)
+    owed = decide(after)
+    first = owed[0].fact if owed else None
+    if isinstance(first, facts.Assigned) and first.next and not event.to and after.run:
+        to = subjects.address(after.run.request.data.app, first.next.member)
+        # Nobody has seen this event yet, and a copy of it would cost more than the decision.
+        vars(event).update(to=to, data=event.data.model_copy(update={"next": first.next}))
+        after = fold.follow(after, event)
+        owed = owed[1:] or decide(after)
+    return Draft(event, thread, after), owed
+
+
+def settle(thread: Thread, pen: Pen, owed: list[Proposal] | None = None) -> Iterator[Draft]:
+    """The events owed, until none are."""
+    owed = decide(thread) if owed is None else owed
+    while owed := owed or overdue(thread, pen.now):
+        *independent, last = owed
+        for proposal in independent:
+            event = _stamp(thread, proposal, pen)
+            before, thread = thread, fold.evolve(thread, event)
+            yield Draft(event, before, thread)
+        step, owed = draft(thread, last, pen)
+        thread = step.after
+        yield step
+
+
+def _stamp(thread: Thread, proposal: Proposal, pen: Pen) -> Event[Fact]:
+    fact, run = proposal.fact, thread.run
+    task = thread.task(proposal.run, proposal.task)
+    node = task if isinstance(task, NodeTask) else None
+    to = subjects.CONTROL if isinstance(fact, facts.Input) else None
+    if fact.next and run:
+        to = subjects.address(run.request.data.app, fact.next.member)
+    journalled = isinstance(fact, facts.Journal)
+    event_id = pen.new_id()
+    return event_class(fact.type)(
+        specversion="1.0",
+        id=event_id,
+        source=pen.source,
+        type=TYPE_PREFIX + fact.type,
+        time=pen.now,
+        format=FORMAT,
+        thread=pen.thread,
+        position=thread.position + 1,
+        run=proposal.run,
+        taskpath=proposal.task,
+        namespace=task.start.namespace if task else _new_namespace(thread, proposal),
+        agent=node.spec.name if node else None,
+        to=to,
+        model=_model(fact, node),
+        attempt=proposal.attempt if journalled else None,
+        worker=proposal.worker if journalled else None,
+        traceparent=_traceparent(thread, proposal, task, event_id),
+        data=fact,
+    )
+
+
+def _new_namespace(thread: Thread, proposal: Proposal) -> str:
+    """Of a team that this very event starts."""
+    if thread.run and isinstance(proposal.fact, facts.TeamStarted):
+        parent = thread.run.tasks[parent_path(proposal.task)]
+        return f"{parent.start.namespace}/{proposal.fact.assignment.member}"
+    return proposal.task
+
+
+def _model(fact: Fact, node: NodeTask | None) -> str | None:
+    if isinstance(fact, facts.ModelStarted):
+        return fact.model
+    if isinstance(fact, facts.Metered) and fact.usage and node and node.model_call:
+        return node.model_call.data.model
+    return None
+
+
+def _traceparent(
+    thread: Thread, proposal: Proposal, task: Task | None, event_id: str
+) -> str | None:
+    """Every event of a run names the run's trace, and the span of the task that it is about."""
+    if isinstance(proposal.fact, facts.RunRequested):
+        return proposal.traceparent or f"00-{event_id}-{key_of(event_id)[:16]}-01"
+    runs = (run.request for run in (thread.run, thread.failed) if run)
+    request = next((r for r in (*runs, *thread.queue) if r.run == proposal.run), None)
+    if not request or not (caller := request.traceparent):
+        return None
+    key = task.start.key if task else key_of(request.id)
+    if isinstance(proposal.fact, facts.TeamStarted):
+        key = key_of(event_id, proposal.task)
+    return f"{caller[:36]}{key[:16]}{caller[-3:]}"

@@ -1,0 +1,137 @@
+"""Events in, state out. Every prefix of a log folds to a valid state.
+
+This file holds a thread's transitions, `tree` those of a run's tasks, and `journal` those within
+one step. None asks a pattern anything: every decision is in the log, so a stored thread folds
+the same however the patterns change.
+"""
+
+from collections.abc import Iterable
+from functools import reduce
+from typing import cast
+
+from handloom.core import journal, tree
+from handloom.core.state import Memory, Run, Thread
+from handloom_contracts import facts
+from handloom_contracts.events import Event
+from handloom_contracts.facts import Fact
+
+
+def fold(events: Iterable[Event[Fact]]) -> Thread:
+    return reduce(evolve, events, Thread())
+
+
+def evolve(thread: Thread, event: Event[Fact]) -> Thread:
+    return follow(apply(thread, event), event)
+
+
+def follow(thread: Thread, event: Event[Fact]) -> Thread:
+    """The second half of `evolve`: gives out the work that the event names as `next`."""
+    if event.data.next is None:
+        return thread
+    assert thread.run, "work is assigned with no run under way"
+    return thread._replace(run=tree.assign(thread.run, event.data.next, event))
+
+
+def apply(thread: Thread, event: Event[Fact]) -> Thread:
+    """The first half of `evolve`: what the event says happened."""
+    fact, run = event.data, thread.run
+    if type(fact) is facts.Erased:
+        return Thread(position=event.position, erased=True)
+    assert event.position == thread.position + 1, f"position {thread.position + 1} is missing"
+    if change := _ON_THREAD.get(type(fact)):
+        thread = change(thread, event)
+        run = thread.run
+    else:
+        assert run, f"{fact.type} with no run under way"
+        run = _apply_to_run(run, event)
+    return thread._replace(position=event.position, run=run, copying=event.origin is not None)
+
+
+def _apply_to_run(run: Run, event: Event[Fact]) -> Run:
+    match fact := event.data:
+        case facts.Outcome():
+            return tree.close(journal.settle(run, event), event.task, fact)
+        case facts.Assigned():
+            return run
+        case facts.TeamStarted():
+            return tree.assign(run, fact.assignment, event)
+        case facts.FannedOut():
+            return tree.fan_out(run, event.task, fact)
+        case facts.StateChanged():
+            return tree.change_state(run, event.task, fact.update)
+        case facts.Halted():
+            return tree.halt(run, event.task, fact, event.time)
+        case facts.Abandoned():
+            return tree.abandon(run, event.task)
+        case facts.StopRequested():
+            return run._replace(stop_requested=True)
+        case facts.RunPaused():
+            return run._replace(paused=True)
+        case _:
+            return journal.record(run, event)
+
+
+def _requested(thread: Thread, event: Event[Fact]) -> Thread:
+    request = cast("Event[facts.RunRequested]", event)
+    if request.data.if_busy == "interrupt":
+        for earlier in (*thread.queue, *([thread.run.request] if thread.run else [])):
+            thread = _cancel(thread, earlier.run, "interrupted", "A newer message replaced it.")
+    return thread._replace(queue=(*thread.queue, request), seen=thread.seen.insert(request.run))
+
+
+def _cancel_requested(thread: Thread, event: Event[Fact]) -> Thread:
+    return _cancel(thread, event.run, "cancelled", cast("facts.CancelRequested", event.data).detail)
+
+
+def _cancel(thread: Thread, run_id: str, reason: str, detail: str) -> Thread:
+    if thread.run and thread.run.id == run_id:
+        cancel = facts.Halted(status="cancelled", reason=reason, detail=detail, interrupt=True)
+        return thread._replace(run=thread.run._replace(cancel=cancel))
+    return thread._replace(withdrawn=thread.withdrawn | {run_id})
+
+
+def _dequeue(thread: Thread, run_id: str) -> tuple[Thread, Event[facts.RunRequested]]:
+    [request] = [request for request in thread.queue if request.run == run_id]
+    queue = tuple(other for other in thread.queue if other is not request)
+    return thread._replace(queue=queue, withdrawn=thread.withdrawn - {run_id}), request
+
+
+def _started(thread: Thread, event: Event[Fact]) -> Thread:
+    thread, request = _dequeue(thread, event.run)
+    return thread._replace(run=tree.plant(request, thread.memory), failed=None)
+
+
+def _steered(thread: Thread, event: Event[Fact]) -> Thread:
+    thread, request = _dequeue(thread, cast("facts.Steered", event.data).request)
+    assert thread.run, "steered with no run under way"
+    return thread._replace(run=tree.steer(thread.run, event.task, request.data.message))
+
+
+def _ended(thread: Thread, event: Event[Fact]) -> Thread:
+    run = thread.run
+    if not run or run.id != event.run:
+        return _dequeue(thread, event.run)[0]
+    failed = cast("facts.RunEnded", event.data).status == "failed"
+    memory = Memory(run.root.spec.name, tree.progress_so_far(run.root))
+    return thread._replace(run=None, memory=memory, failed=run if failed else None)
+
+
+def _retry_requested(thread: Thread, event: Event[Fact]) -> Thread:
+    assert thread.failed, "there is no failed run to retry"
+    budget = cast("facts.RetryRequested", event.data).budget
+    return thread._replace(run=tree.reopen(thread.failed, budget, event.time), failed=None)
+
+
+def _forked(thread: Thread, _: Event[Fact]) -> Thread:
+    return thread._replace(run=tree.reissue(thread.run)) if thread.run else thread
+
+
+_ON_THREAD = {
+    facts.RunRequested: _requested,
+    facts.CancelRequested: _cancel_requested,
+    facts.RunStarted: _started,
+    facts.Steered: _steered,
+    facts.RunEnded: _ended,
+    facts.RetryRequested: _retry_requested,
+    facts.Forked: _forked,
+}

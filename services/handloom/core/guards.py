@@ -1,0 +1,106 @@
+"""Whether a proposal may be appended. It is checked against the very state that it would follow."""
+
+from handloom.core import budgets
+from handloom.core.state import Proposal, Thread
+from handloom.core.tasks import NodeTask
+from handloom.errors import ConflictError, HandloomError, NotFoundError
+from handloom_contracts import facts
+
+MAX_QUEUED = 100
+
+_ANSWERS = {
+    "approval": ("approve", "reject"),
+    "question": ("reply", "reject"),
+    "outcome_unknown": ("approve", "reply", "reject"),
+}
+
+
+class SupersededError(HandloomError):
+    """The step's task has ended, or belongs to a later attempt."""
+
+
+class HaltedError(HandloomError):
+    """The step's task is ending, so it may start nothing new."""
+
+
+class AlreadyRecordedError(HandloomError):
+    """The log has this already: a request with the same id, or the call's result."""
+
+
+class OverBudgetError(HandloomError):
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+def admit(thread: Thread, proposal: Proposal) -> None:
+    """Raises the reason if it may not."""
+    if isinstance(proposal.fact, facts.Input):
+        _admit_input(thread, proposal)
+    else:
+        _admit_step(thread, proposal)
+
+
+def _admit_step(thread: Thread, proposal: Proposal) -> None:
+    fact, node = proposal.fact, thread.task(proposal.run, proposal.task)
+    if not thread.run or not isinstance(node, NodeTask):
+        raise SupersededError
+    if isinstance(fact, facts.ToolFinished | facts.ToolStarted | facts.Delegated | facts.Asked):
+        call = node.calls.get(fact.call)
+        if call.result if call else fact.call != node.start.key:
+            raise AlreadyRecordedError
+    if isinstance(fact, facts.ToolFinished):
+        return
+    if not holds(node, proposal.attempt or 0, proposal.worker):
+        raise SupersededError
+    if isinstance(fact, facts.Steered) and all(r.run != fact.request for r in thread.queue):
+        raise AlreadyRecordedError
+    if (node.halt or thread.run.cancel) and not isinstance(fact, facts.Metered | facts.Abandoned):
+        raise HaltedError
+    price = budgets.price_of(fact)
+    if price and (overrun := budgets.overrun(thread.run, node.path, price)):
+        raise OverBudgetError(*overrun)
+
+
+def holds(node: NodeTask, attempt: int, worker: str | None) -> bool:
+    """Whether this attempt has claimed the task, or still can."""
+    claimed = (node.attempt, node.worker) == (attempt, worker)
+    return not node.suspended and (claimed or node.attempt == attempt - 1)
+
+
+def _admit_input(thread: Thread, proposal: Proposal) -> None:
+    fact, run = proposal.fact, thread.run
+    if isinstance(fact, facts.Erased):
+        if thread.erased:
+            raise AlreadyRecordedError
+        return
+    if thread.erased:
+        raise NotFoundError("This thread was erased. Use another thread id.")
+    if thread.copying and not isinstance(fact, facts.Forked):
+        raise ConflictError("This thread is an unfinished copy. Repeat the fork or the import.")
+    under_way = run is not None and run.id == proposal.run
+    match fact:
+        case facts.RunRequested() if proposal.run in thread.seen:
+            raise AlreadyRecordedError
+        case facts.RunRequested(if_busy="reject") if run or thread.queue:
+            raise ConflictError("The thread has a run under way. Wait for it, or queue this one.")
+        case facts.RunRequested() if len(thread.queue) >= MAX_QUEUED:
+            raise ConflictError(f"The thread has {MAX_QUEUED} runs queued. Wait, or cancel some.")
+        case facts.CancelRequested() if any(r.run == proposal.run for r in thread.queue):
+            pass
+        case facts.CancelRequested() | facts.StopRequested() if not under_way:
+            raise ConflictError("That run is not under way, so there is nothing to end.")
+        case facts.RetryRequested() if run or thread.queue or not thread.failed:
+            raise ConflictError("Only a thread's last run can be retried, and only if it failed.")
+        case facts.Answered():
+            _admit_answer(thread, proposal, fact)
+
+
+def _admit_answer(thread: Thread, proposal: Proposal, fact: facts.Answered) -> None:
+    node = thread.task(proposal.run, proposal.task)
+    calls = node.calls.values() if isinstance(node, NodeTask) and not node.halt else ()
+    asked = [c.request.data for c in calls if c.request and c.request.data.request == fact.request]
+    if not asked:
+        raise ConflictError(f"Request {fact.request!r} is not open. Each is answered only once.")
+    if fact.decision not in (allowed := _ANSWERS[asked[0].kind]):
+        raise ConflictError(f"Request {fact.request!r} takes one of: {', '.join(allowed)}.")

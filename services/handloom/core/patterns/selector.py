@@ -1,0 +1,22 @@
+"""Group chat: a function or a model picks each speaker."""
+
+from handloom.core.moves import End, Move, fail, give, routing
+from handloom.core.tasks import TeamTask
+from handloom_contracts.topology import Selection
+
+
+def candidates(pattern: Selection, team: TeamTask) -> list[str]:
+    """Whom the model may pick. The user's own function may pick anyone."""
+    last = None if pattern.allow_repeat or not team.turns else team.progress.replies[-1].member
+    return [name for name in team.spec.names if name != last] or list(team.spec.names)
+
+
+def move(pattern: Selection, team: TeamTask) -> Move:
+    if team.exhausted:
+        return End("max_turns")
+    for chooser in pattern.choosers:
+        if (routed := routing(team.progress.verdicts, chooser)) is None:
+            return give(chooser)
+        if choices := routed[1].choices:
+            return give(choices[0].target)
+    return fail("no_speaker", f"`select` of {team.spec.name!r} named nobody. Give it a model too.")

@@ -1,0 +1,16 @@
+"""Members hand to each other until one answers. A thread's next run starts with that one."""
+
+from handloom.core.moves import End, Give, Move, give, handed
+from handloom.core.tasks import TeamTask
+from handloom_contracts.topology import Swarming
+
+
+def move(pattern: Swarming, team: TeamTask) -> Move:
+    previous = team.progress.previous
+    if previous is None:
+        return give(pattern.entry)
+    if team.turns:
+        order = handed(previous)
+        return Give([order]) if order else End("finished")
+    active = previous.handoff.target if previous.handoff else previous.member
+    return give(active if active and active in team.spec.names else pattern.entry)

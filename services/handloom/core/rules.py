@@ -1,0 +1,93 @@
+"""A team's next move: the rules that every pattern shares, around the pattern's own."""
+
+from handloom.core import stop
+from handloom.core.moves import End, Give, Move, fail, give
+from handloom.core.patterns import PATTERNS
+from handloom.core.state import Run
+from handloom.core.tasks import TeamTask
+from handloom.core.tree import progress_so_far
+from handloom_contracts.facts import HandedOff, Replied, TeamEnded
+from handloom_contracts.messages import Message
+
+MAX_FAN_OUT = 5_000
+
+
+def too_wide(name: str, count: int) -> str:
+    return f"{name!r} asked for {count} tasks at once, and the limit is {MAX_FAN_OUT}. Batch them."
+
+
+def next_move(run: Run, team: TeamTask) -> Move:
+    """Called between two waves."""
+    spec, progress = team.spec, team.progress
+    if problem := _bad_write(team):
+        return problem
+    if progress.unmerged and spec.state and spec.state.reducer:
+        return give(spec.state.reducer)
+    if ending := _handoff_ending(team):
+        return ending
+    if reason := stop.reason_to_stop(run, team):
+        return End(reason)
+    if checks := stop.unchecked(team):
+        return Give(checks)
+
+    move = PATTERNS[spec.pattern.kind](spec.pattern, team)
+    if not isinstance(move, Give) or move.orders[0].member not in spec.names:
+        return move
+    if team.exhausted:
+        return End("max_turns")
+    if len(move.orders) > MAX_FAN_OUT:
+        return fail("fan_out_limit", too_wide(spec.name, len(move.orders)))
+    if stop.is_looping(team, move.orders):
+        return End("loop", f"The same turns came round {spec.max_repeats} times, unchanged.")
+    return move
+
+
+def _bad_write(team: TeamTask) -> End | None:
+    shape = team.spec.state
+    writers: dict[str, str | None] = {}
+    for turn in team.progress.replies:
+        for field in turn.outcome.update.fields if turn.outcome and turn.outcome.update else ():
+            if not shape or field not in shape.fields:
+                return fail(
+                    "unknown_state_field",
+                    f"{turn.member!r} wrote {field!r}, which the state of {team.spec.name!r} "
+                    "does not have. Declare it in the team's `state=`.",
+                )
+            if field in writers and field not in shape.reduced:
+                return fail(
+                    "conflicting_writes",
+                    f"{writers[field]!r} and {turn.member!r} wrote {field!r} in parallel. "
+                    "Give the field a reducer, as in Annotated[list, operator.add].",
+                )
+            writers[field] = turn.member
+    return None
+
+
+def _handoff_ending(team: TeamTask) -> End | None:
+    """A handoff ends the team if it leaves for the team above, or is not allowed."""
+    for turn in team.progress.replies:
+        if not (handoff := turn.handoff):
+            continue
+        if handoff.scope == "parent" and "/" in team.path:
+            return End("handoff", handoff=handoff.model_copy(update={"scope": "team"}))
+        allowed = team.spec.handoffs.get(turn.member or "", ())
+        if handoff.scope == "parent" or handoff.target not in allowed:
+            return fail(
+                "invalid_handoff",
+                f"{turn.member!r} handed to {handoff.target!r}, but in {team.spec.name!r} it may "
+                f"hand to: {', '.join(allowed) or 'nobody'}.",
+            )
+    return None
+
+
+def output(team: TeamTask) -> Message | None:
+    """A team's answer: the last finished reply that is more than a signal to stop."""
+    fallback = None
+    for turn in reversed(progress_so_far(team).results):
+        if not turn.message or not isinstance(turn.outcome, Replied | HandedOff | TeamEnded):
+            continue
+        wanted = team.spec.answer_from
+        if turn.member == wanted or not (wanted or stop.is_bare_phrase(team.spec, turn.message)):
+            return turn.message
+        fallback = fallback or turn.message
+    return fallback

@@ -1,0 +1,52 @@
+"""A team's shared state, kept as the changes that made it."""
+
+from collections.abc import Iterable, Mapping
+
+from pydantic import JsonValue
+
+from handloom.core.series import Series
+from handloom_contracts.facts import Update
+
+SharedState = Mapping[str, Series[Update]]
+"""For each field, the update that last set it and those that have added to it since."""
+
+
+def changed(state: SharedState, update: Update, fields: Iterable[str]) -> SharedState:
+    after = dict(state)
+    for field in fields:
+        before = Series[Update]() if update.fields[field] == "set" else state.get(field, Series())
+        after[field] = before.plus([update])
+    return after
+
+
+def value_of(field: str, updates: Iterable[Update]) -> JsonValue:
+    """The field's value. Updates that are blobs must have been loaded."""
+    value: JsonValue = None
+    for update in updates:
+        change = update.values[field]
+        match update.fields[field]:
+            case "extend" if isinstance(value, list) and isinstance(change, list):
+                value.extend(change)
+            case "extend" if isinstance(value, str) and isinstance(change, str):
+                value += change
+            case "merge" if isinstance(value, dict) and isinstance(change, dict):
+                value.update(change)
+            case _:
+                value = change.copy() if isinstance(change, list | dict) else change
+    return value
+
+
+def difference(before: Mapping[str, JsonValue], after: Mapping[str, JsonValue]) -> Update:
+    """The smallest update from one state to the other, so a growing list is stored once."""
+    fields, values = {}, {}
+    for field, new in after.items():
+        old = before.get(field)
+        if field in before and new == old:
+            continue
+        fields[field], values[field] = "set", new
+        if isinstance(old, list | str) and isinstance(new, list | str) and new[: len(old)] == old:
+            fields[field], values[field] = "extend", new[len(old) :]
+        elif isinstance(old, dict) and isinstance(new, dict) and old.keys() <= new.keys():
+            news = {key: item for key, item in new.items() if key not in old or old[key] != item}
+            fields[field], values[field] = "merge", news
+    return Update.model_validate({"fields": fields, "values": values})

@@ -1,0 +1,149 @@
+"""Stop conditions, and the guard against a cycle that repeats itself."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from handloom.core.conversation import Turn
+from handloom.core.state import Run
+from handloom.core.tasks import TeamTask
+from handloom_contracts.facts import Checked, Order, Replied
+from handloom_contracts.messages import Message
+from handloom_contracts.topology import Condition, TeamSpec, walk
+
+LONGEST_CYCLE = 12
+
+_REASONS = {
+    "mention": "text_mention",
+    "messages": "max_messages",
+    "stop_message": "stop_message",
+    "external": "stopped",
+    "custom": "stop_condition",
+}
+
+
+@lru_cache(maxsize=256)
+def _whole_words(phrase: str) -> re.Pattern[str]:
+    start = r"(?<!\w)" if re.match(r"\w", phrase) else ""
+    end = r"(?!\w)" if re.match(r"\w", phrase[-1]) else ""
+    return re.compile(start + re.escape(phrase) + end)
+
+
+def mentions(message: Message, phrase: str) -> bool:
+    if message.blob:
+        return phrase in message.blob.mentions
+    return phrase in message.text and bool(_whole_words(phrase).search(message.text))
+
+
+def phrases(spec: TeamSpec, *, nested: bool = False) -> list[str]:
+    teams = [team for team in walk(spec) if isinstance(team, TeamSpec)] if nested else [spec]
+    leaves = [leaf for team in teams if team.stop for leaf in team.stop.leaves]
+    return [leaf.text for leaf in leaves if leaf.kind == "mention"]
+
+
+def is_bare_phrase(spec: TeamSpec, message: Message) -> bool:
+    """Whether a reply says nothing but "APPROVE", which is a signal and not an answer."""
+    return any(
+        mentions(message, phrase) and not re.search(r"\w", message.text.replace(phrase, ""))
+        for phrase in phrases(spec)
+        if not message.blob
+    )
+
+
+def newly_met(spec: TeamSpec, turns: Sequence[Turn]) -> set[int]:
+    leaves = spec.stop.leaves if spec.stop else ()
+    return {
+        index
+        for index, leaf in enumerate(leaves)
+        if any(_meets(leaf, turn, spec) for turn in turns if not turn.failure)
+    }
+
+
+def _meets(leaf: Condition, turn: Turn, spec: TeamSpec) -> bool:
+    match leaf.kind:
+        case "mention" if turn.message and turn.member in (leaf.members or spec.names):
+            return mentions(turn.message, leaf.text)
+        case "stop_message":
+            return isinstance(turn.outcome, Replied) and turn.outcome.stop
+        case "custom" if turn.member == leaf.text:
+            return isinstance(turn.outcome, Checked) and turn.outcome.met
+    return False
+
+
+def reason_to_stop(run: Run, team: TeamTask) -> str | None:
+    if team.spec.stop and (reason := _reason(team.spec.stop, run, team)):
+        return reason
+    if not run.stop_requested:
+        return None
+    # A request to stop ends every team, unless the outermost one makes it part of a condition.
+    root = run.root
+    if root.spec.stop and any(leaf.kind == "external" for leaf in root.spec.stop.leaves):
+        return "stopped" if _reason(root.spec.stop, run, root) else None
+    return "stopped"
+
+
+def _reason(condition: Condition, run: Run, team: TeamTask) -> str | None:
+    assert team.spec.stop
+    if condition.of:
+        reasons = [_reason(part, run, team) for part in condition.of]
+        if condition.kind == "any":
+            return next(filter(None, reasons), None)
+        return " & ".join(filter(None, reasons)) if all(reasons) else None
+    if condition.kind == "external":
+        met = run.stop_requested
+    elif condition.kind == "messages":
+        met = team.progress.messages >= condition.count
+    else:
+        met = any(team.spec.stop.leaves[index] is condition for index in team.progress.met)
+    return _REASONS[condition.kind] if met else None
+
+
+def unchecked(team: TeamTask) -> list[Order]:
+    """The custom conditions that have not judged the latest turn."""
+    if not team.spec.stop or not team.turns:
+        return []
+    asked = {turn.member for turn in team.progress.verdicts}
+    return [
+        Order(member=leaf.text)
+        for index, leaf in enumerate(team.spec.stop.leaves)
+        if leaf.kind == "custom" and index not in team.progress.met and leaf.text not in asked
+    ]
+
+
+def is_looping(team: TeamTask, orders: Sequence[Order]) -> bool:
+    """Whether `orders` would begin one more round of a cycle that keeps giving the same output."""
+    waves, repeats = team.progress.waves, team.spec.max_repeats
+    if not repeats or len(waves) < repeats:
+        return False
+    recent = waves[-LONGEST_CYCLE - 1 :]
+    members = [order.member for order in orders]
+    for length in range(1, min(LONGEST_CYCLE, len(waves) // repeats) + 1):
+        if (
+            recent[-length][0].member == members[0]
+            and [turn.member for turn in recent[-length]] == members
+            and all(
+                _same(waves[-back], waves[-back - length], team.spec)
+                for back in range(1, length * (repeats - 1) + 1)
+            )
+        ):
+            return True
+    return False
+
+
+def _same(one: Sequence[Turn], other: Sequence[Turn], spec: TeamSpec) -> bool:
+    return len(one) == len(other) and all(
+        _gist(a, spec) == _gist(b, spec) for a, b in zip(one, other, strict=True)
+    )
+
+
+def _gist(turn: Turn, spec: TeamSpec) -> object:
+    update = turn.outcome.update if turn.outcome else None
+    if update and spec.state and any(field in spec.state.reduced for field in update.fields):
+        # The same write to a reducer, such as "add 1", still changes the state.
+        return turn.number
+    messages = filter(None, (turn.brief, *turn.steps, turn.message, turn.passed_on))
+    content = [
+        (m.text, m.data, m.blob, [(call.name, call.arguments) for call in m.calls])
+        for m in messages
+    ]
+    return turn.member, content, update

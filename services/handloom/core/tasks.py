@@ -1,0 +1,230 @@
+"""The open tasks of a run. They form a tree, and each is known by its task path.
+
+A node's task is one step of user code or of an agent. A team's task gives out *waves* of orders:
+the tasks of a wave run side by side, and their turns count in the order given, whatever the
+order in which they end. That is why a result never depends on timing.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from hashlib import blake2b
+from types import MappingProxyType
+from typing import NamedTuple
+
+from rpds import HashTrieMap
+
+from handloom.core.conversation import Conversation, Turn
+from handloom.core.series import Series
+from handloom.core.shared_state import SharedState
+from handloom_contracts.events import Event
+from handloom_contracts.facts import (
+    Answered,
+    Asked,
+    Assignment,
+    Compacted,
+    Delegated,
+    Halted,
+    ModelFailed,
+    ModelStarted,
+    Order,
+    Update,
+)
+from handloom_contracts.messages import Message
+from handloom_contracts.topology import NodeSpec, TeamSpec
+
+
+def key_of(*parts: str) -> str:
+    """An id that every fold of the same events agrees on."""
+    return blake2b("\n".join(parts).encode(), digest_size=16).hexdigest()
+
+
+def parent_path(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def child_path(parent: str, member: str, number: int) -> str:
+    return f"{parent}/{member}#{number}"
+
+
+class Start(NamedTuple):
+    """How a task began."""
+
+    assignment: Assignment
+    key: str
+    time: datetime
+    namespace: str
+    goal: Message
+    """The brief, or else the goal of the task above."""
+    brief: Message | None = None
+
+
+class Halt(NamedTuple):
+    """Why a task must end."""
+
+    fact: Halted
+    abandoned: bool = False
+
+
+class Call(NamedTuple):
+    """A tool call of an agent's latest reply, or a human member's turn."""
+
+    key: str
+    id: str = ""
+    name: str = ""
+    started: datetime | None = None
+    running: bool = False
+    asked: Event[Asked] | None = None
+    """The request that it waits on, or that `answer` answers."""
+    answer: Answered | None = None
+    edit: Message | None = None
+    """The arguments that a person put in place of the model's."""
+    delegated: Delegated | None = None
+    child: str | None = None
+    returned: Turn | None = None
+    result: Message | None = None
+
+    @property
+    def request(self) -> Event[Asked] | None:
+        """The request that is still open."""
+        return None if self.answer or self.result else self.asked
+
+    @property
+    def waits(self) -> bool:
+        return not self.result and bool(self.request or self.delegated)
+
+    @property
+    def due(self) -> bool:
+        """A delegate is to be started, or its answer recorded."""
+        return bool(self.delegated and not self.result and (self.returned or not self.child))
+
+
+class NodeTask(NamedTuple):
+    path: str
+    spec: NodeSpec
+    start: Start
+    ticket: int
+    """The position of the event that is its work item, or 0 if it needs a new one."""
+    attempt: int = 0
+    worker: str | None = None
+    suspicions: int = 0
+    """Tries alone that have not been heard from."""
+    replies: int = 0
+    refusals: int = 0
+    """How many of its model's replies were sent back with feedback."""
+    steps: Series[Message] = Series()
+    calls: Mapping[str, Call] = MappingProxyType({})
+    model_call: Event[ModelStarted] | None = None
+    model_failures: tuple[ModelFailed, ...] = ()
+    """Since the model last answered."""
+    summary: Compacted | None = None
+    children: int = 0
+    open: int = 0
+    suspended: bool = False
+    alarm: datetime | None = None
+    """When its back-off, or its time to report an interruption, is over."""
+    halt: Halt | None = None
+
+    @property
+    def in_flight(self) -> bool:
+        return bool(self.model_call) or any(call.running for call in self.calls.values())
+
+    @property
+    def blocked(self) -> bool:
+        """Every open call waits for someone else."""
+        unresolved = [call for call in self.calls.values() if not call.result]
+        return bool(unresolved) and all(call.waits for call in unresolved)
+
+    @property
+    def working(self) -> bool:
+        """It will go on with no help from a person."""
+        return not self.suspended or self.alarm is not None
+
+    @property
+    def due(self) -> bool:
+        if self.halt:
+            return not self.open and (self.halt.abandoned or not self.ticket or not self.in_flight)
+        if not self.ticket or (self.calls and any(call.due for call in self.calls.values())):
+            return True
+        return self.suspended and not self.alarm and not self.blocked
+
+
+class Wave(NamedTuple):
+    orders: Sequence[Order]
+    opened: int = 0
+    done: HashTrieMap[int, Turn] = HashTrieMap()
+    failed: Turn | None = None
+
+    def turns(self) -> list[Turn]:
+        return [self.done[number] for number in sorted(self.done.keys())]
+
+
+class Spent(NamedTuple):
+    """What counts against a budget, reservations included."""
+
+    model_calls: int = 0
+    tool_calls: int = 0
+    tokens: int = 0
+    cost: float = 0.0
+
+
+class Progress(NamedTuple):
+    """What a team's finished waves have made. It stands still while a wave runs."""
+
+    conversation: Conversation
+    state: SharedState = MappingProxyType({})
+    previous: Turn | None = None
+    """The last member's turn. A thread's next run starts with that of the run before."""
+    results: Series[Turn] = Series()
+    """Every task that has ended, helpers' too. Task number n is at index n - 1."""
+    waves: Series[Sequence[Turn]] = Series()
+    """The waves of members' turns."""
+    verdicts: tuple[Turn, ...] = ()
+    """Helpers' turns since the last of those."""
+    unmerged: tuple[Update, ...] = ()
+    held: tuple[Order, ...] = ()
+    messages: int = 1
+    met: frozenset[int] = frozenset()
+    """Which leaves of the stop condition have been met."""
+
+    @property
+    def replies(self) -> Sequence[Turn]:
+        return self.waves[-1] if self.waves else ()
+
+
+class TeamTask(NamedTuple):
+    path: str
+    spec: TeamSpec
+    start: Start
+    progress: Progress
+    wave: Wave | None = None
+    spent: Spent = Spent()
+    alarm: datetime | None = None
+    """Its deadline."""
+    halt: Halt | None = None
+
+    @property
+    def open(self) -> int:
+        return self.wave.opened - len(self.wave.done) if self.wave else 0
+
+    @property
+    def turns(self) -> int:
+        return len(self.progress.waves)
+
+    @property
+    def exhausted(self) -> bool:
+        return self.turns >= self.spec.max_turns
+
+    @property
+    def working(self) -> bool:
+        return False
+
+    @property
+    def due(self) -> bool:
+        if self.halt:
+            return not self.open
+        if not self.wave or self.wave.failed:
+            return True
+        return self.wave.opened < len(self.wave.orders) and self.open < self.spec.concurrency
+
+
+Task = NodeTask | TeamTask
