@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from handloom.models import prices
 from handloom.models.clients import borrow
 from handloom.models.endpoint import resolve
-from handloom.models.errors import ModelError
+from handloom.models.errors import ErrorKind, ModelError
 from handloom.models.failures import AttemptError, reported
 from handloom.models.history import portable_name
 from handloom.models.model import Model
@@ -61,7 +61,7 @@ async def complete(
 def _completion(attempt: "Adapter") -> Completion:
     model, reply = attempt.model, attempt.reply
     if not reply.finish:
-        kind = "incomplete_stream" if attempt.streamed else "malformed"
+        kind: ErrorKind = "incomplete_stream" if attempt.streamed else "malformed"
         raise AttemptError(kind, "it gave no finish reason")
     if fault := attempt.finishes.get(reply.finish, "malformed"):
         raise AttemptError(fault, f"{reply.finish}: {reply.detail}".rstrip(": "))

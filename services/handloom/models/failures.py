@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -129,7 +129,7 @@ def _kind(error: dict[str, Any], text: str, status: int | None) -> ErrorKind:
 
 def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
     in_body = re.search(r'"retryDelay": "([\d.]+)s"', body)
-    readings = (
+    readings: tuple[Callable[[], float], ...] = (
         lambda: float(headers["retry-after-ms"]) / 1000,
         lambda: float(headers["retry-after"]),
         lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),

@@ -88,7 +88,8 @@ class Reply:
             return None
         items: list[dict[str, Any]] = []
         for slot in self.slots:
-            items.append(item := {"fields": slot.fields})
+            item: dict[str, Any] = {"fields": slot.fields}
+            items.append(item)
             if slot.kind == "text":
                 item["chars"] = sum(map(len, slot.chunks))
             elif slot.kind == "call":

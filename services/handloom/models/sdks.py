@@ -48,7 +48,7 @@ def _load(model: Model) -> "type[Adapter]":
 
 
 async def _rehearse(adapter: "type[Adapter]", model: Model) -> None:
-    """The SDKs put off much of their loading until the first call, so make one that goes nowhere."""
+    """SDKs put off much loading until their first call, so make one that goes nowhere."""
     import anyio
     import httpx2
 

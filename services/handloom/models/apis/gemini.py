@@ -32,7 +32,7 @@ _BLOCKS = (
 )
 
 
-class _Shared(list[Json]):
+class _Shared(dict[str, Any]):
     """Spares a long history the deep copies that the SDK makes of a call's settings."""
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -101,7 +101,7 @@ class Gemini(Adapter):
         models = getattr(client, "aio", client).models
         # As `extra_body`, the history is spared the SDK's validation and conversion.
         options: Json = {
-            "extra_body": {k: _Shared(v) if isinstance(v, list) else v for k, v in body.items()},
+            "extra_body": body | {"contents": [_Shared(turn) for turn in body["contents"]]},
             "headers": self.endpoint.headers,
         }
         if self.endpoint.client is not None:

@@ -1,0 +1,1 @@
+"""One module per API: how it spells requests, replies and errors."""
