@@ -118,7 +118,7 @@ def _traceparent(
     request = next((r for r in (*runs, *thread.queue) if r.run == proposal.run), None)
     if not request or not (caller := request.traceparent):
         return None
-    key = task.start.key if task else key_of(request.id)
+    key = task.start.span_id() if task else key_of(request.id)
     if isinstance(proposal.fact, facts.TeamStarted):
         key = key_of(event_id, proposal.task)
     return f"{caller[:36]}{key[:16]}{caller[-3:]}"

@@ -122,8 +122,8 @@ def _retry_requested(thread: Thread, event: Event[Fact]) -> Thread:
     return thread._replace(run=tree.reopen(thread.failed, budget, event.time), failed=None)
 
 
-def _forked(thread: Thread, _: Event[Fact]) -> Thread:
-    return thread._replace(run=tree.reissue(thread.run)) if thread.run else thread
+def _forked(thread: Thread, event: Event[Fact]) -> Thread:
+    return thread._replace(run=tree.reissue(thread.run, event.time)) if thread.run else thread
 
 
 _ON_THREAD = {

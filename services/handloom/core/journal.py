@@ -19,7 +19,8 @@ def settle(run: Run, event: Event[facts.Fact]) -> Run:
     node = run.node(event.task)
     assert node.model_call, f"{event.task} has no model call open"
     run = budgets.charge(run, node.path, budgets.correction(node.model_call.data, fact.usage))
-    return run.put(node._replace(model_call=None))
+    usage = node.usage + fact.usage if node.usage else fact.usage
+    return run.put(node._replace(model_call=None, model=node.model_call.data.model, usage=usage))
 
 
 def record(run: Run, event: Event[facts.Fact]) -> Run:

@@ -30,9 +30,9 @@ class Run(NamedTuple):
     """The open tasks, with indexes that spare `decide` from looking at them all."""
 
     request: Event[RunRequested]
-    tasks: HashTrieMap[str, Task] = HashTrieMap()
-    due: HashTrieSet[str] = HashTrieSet()
-    alarms: HashTrieSet[Alarm] = HashTrieSet()
+    tasks: "HashTrieMap[str, Task]" = HashTrieMap()
+    due: "HashTrieSet[str]" = HashTrieSet()
+    alarms: "HashTrieSet[Alarm]" = HashTrieSet()
     working: int = 0
     steps: int = 0
     cancel: Halted | None = None
@@ -121,7 +121,7 @@ class Thread(NamedTuple):
     queue: tuple[Event[RunRequested], ...] = ()
     withdrawn: frozenset[str] = frozenset()
     """Queued requests that were cancelled."""
-    seen: HashTrieSet[str] = HashTrieSet()
+    seen: "HashTrieSet[str]" = HashTrieSet()
     """The id of every request, so that a repeated one counts once."""
     memory: Memory = Memory()
     failed: Run | None = None
@@ -131,7 +131,7 @@ class Thread(NamedTuple):
     erased: bool = False
 
     @property
-    def alarms(self) -> HashTrieSet[Alarm]:
+    def alarms(self) -> "HashTrieSet[Alarm]":
         return self.run.alarms if self.run and not self.copying else _NO_ALARMS
 
     def task(self, run: str, path: str) -> Task | None:
@@ -145,4 +145,4 @@ class Thread(NamedTuple):
         return None
 
 
-_NO_ALARMS: HashTrieSet[Alarm] = HashTrieSet()
+_NO_ALARMS: "HashTrieSet[Alarm]" = HashTrieSet()

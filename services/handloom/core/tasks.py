@@ -29,7 +29,7 @@ from handloom_contracts.facts import (
     Order,
     Update,
 )
-from handloom_contracts.messages import Message
+from handloom_contracts.messages import Message, Usage
 from handloom_contracts.topology import NodeSpec, TeamSpec
 
 
@@ -56,6 +56,13 @@ class Start(NamedTuple):
     goal: Message
     """The brief, or else the goal of the task above."""
     brief: Message | None = None
+    reopened: datetime | None = None
+    """When a retry or a fork last took it up again."""
+
+    def span_id(self, key: str | None = None) -> str:
+        """Of the task, or of one of its calls. Keys outlive a retry or a fork; spans do not."""
+        key = key or self.key
+        return (key_of(key, self.reopened.isoformat()) if self.reopened else key)[:16]
 
 
 class Halt(NamedTuple):
@@ -114,6 +121,10 @@ class NodeTask(NamedTuple):
     steps: Series[Message] = Series()
     calls: Mapping[str, Call] = MappingProxyType({})
     model_call: Event[ModelStarted] | None = None
+    model: str | None = None
+    """The model of its last settled call."""
+    usage: Usage | None = None
+    """Of all its settled calls."""
     model_failures: tuple[ModelFailed, ...] = ()
     """Since the model last answered."""
     summary: Compacted | None = None
@@ -151,7 +162,7 @@ class NodeTask(NamedTuple):
 class Wave(NamedTuple):
     orders: Sequence[Order]
     opened: int = 0
-    done: HashTrieMap[int, Turn] = HashTrieMap()
+    done: "HashTrieMap[int, Turn]" = HashTrieMap()
     failed: Turn | None = None
 
     def turns(self) -> list[Turn]:

@@ -191,7 +191,7 @@ def reopen(run: Run, budget: Budget | None, now: datetime) -> Run:
     tasks: list[Task] = [root]
     run = Run(run.request)
     while tasks:
-        task = tasks.pop()
+        task = _reopened(tasks.pop(), now)
         if isinstance(task, NodeTask):
             fresh = NodeTask(task.path, task.spec, task.start, 0, task.attempt, steps=task.steps)
             run = run.put(fresh._replace(summary=task.summary, children=task.children))
@@ -207,9 +207,14 @@ def reopen(run: Run, budget: Budget | None, now: datetime) -> Run:
     return run
 
 
-def reissue(run: Run) -> Run:
+def reissue(run: Run, now: datetime) -> Run:
     """After a fork, no worker holds the open steps, so each needs a new work item."""
     for task in list(run.tasks.values()):
         if isinstance(task, NodeTask) and not task.suspended:
-            run = run.put(task._replace(ticket=0))
+            task = task._replace(ticket=0)
+        run = run.put(_reopened(task, now))
     return run._replace(paused=False)
+
+
+def _reopened(task: Task, now: datetime) -> Task:
+    return task._replace(start=task.start._replace(reopened=now))
