@@ -76,7 +76,7 @@ def _parts(message: Message) -> list[dict[str, Any]]:
     if message.call_id and text:
         return [{"type": "tool_call_response", "id": message.call_id, "response": redact(text)}]
     calls = [
-        {"type": "tool_call", "id": call.id, "name": call.name, "arguments": call.arguments}
-        for call in message.calls
+        {"type": "tool_call", "id": c.id, "name": redact(c.name), "arguments": redact(c.arguments)}
+        for c in message.calls
     ]
     return [{"type": "text", "content": redact(text)}, *calls] if text else calls
