@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test lint format lock
+.PHONY: setup demo test bench lint format lock
 
 setup: $(READY)
 
@@ -17,6 +17,10 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 3
+
+# ARGS chooses workloads, contestants and sizes. See: make bench ARGS=--help
+bench: $(READY)
+	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check

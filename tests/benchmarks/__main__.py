@@ -1,0 +1,85 @@
+"""Runs the benchmarks: `python -m tests.benchmarks --help`."""
+
+import tempfile
+import time
+import traceback
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import click
+
+from tests.benchmarks import report, side_by_side
+from tests.benchmarks.contestants import PEERS
+from tests.benchmarks.figures import Measure, Row
+from tests.benchmarks.processes import BUILD
+from tests.benchmarks.sizes import TINY, Size
+
+CONTESTANTS = PEERS
+WORKLOADS = side_by_side.WORKLOADS
+OPT_IN = {"big_log"}
+
+
+@click.command()
+@click.argument("workloads", nargs=-1, type=click.Choice(WORKLOADS))
+@click.option("--only", multiple=True, type=click.Choice(CONTESTANTS), help="Repeat for more.")
+@click.option("--tiny", is_flag=True, help="Only show that everything runs.")
+@click.option(
+    "--size",
+    "changes",
+    multiple=True,
+    type=(click.Choice(asdict(TINY)), click.IntRange(1)),
+    metavar="NAME N",
+    help=f"Change one of: {', '.join(asdict(TINY))}.",
+)
+@click.option("--output", type=Path, default=BUILD / "bench.json", help="The chart goes beside it.")
+def main(workloads, only, tiny, changes, output):
+    """Measure Handloom and its peers. With no workload named, all but big_log are run."""
+    size = replace(TINY if tiny else Size(), **dict(changes))
+    workloads = workloads or [name for name in WORKLOADS if name not in OPT_IN]
+    chosen = {name: each for name, each in CONTESTANTS.items() if not only or name in only}
+    heats = [(w, name) for w in workloads for name in chosen if w in chosen[name].workloads]
+    if not heats:
+        raise click.UsageError("None of these contestants does any of these workloads.")
+    for _, name in heats:
+        if name in PEERS:
+            PEERS[name].install()
+
+    rows: dict[Measure, Row] = {}
+    failures = []
+    for workload, name in heats:
+        figures = _measure(workload, name, size)
+        if figures is None:
+            failures.append((workload, name))
+        for measure, value in figures or ():
+            rows.setdefault(measure, Row(workload, measure)).values[name] = value
+    for row in rows.values():
+        row.is_complete = row.workload not in dict(failures)
+    failed = [f"{workload}: {name}" for workload, name in failures]
+    report.print_table([*rows.values()])
+    report.write(output, [*rows.values()], size, failed)
+    if failed:
+        raise click.ClickException(f"The results leave out what failed: {'; '.join(failed)}.")
+
+
+def _measure(workload: str, name: str, size: Size) -> list[tuple[Measure, float]] | None:
+    """On servers and data of its own, with nothing else running. None if it failed."""
+    click.echo(f"{workload}: {name} ... ", nl=False, err=True)
+    start = time.monotonic()
+    BUILD.mkdir(exist_ok=True)
+    # The system's temporary folder may be in memory, where a sync is free.
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=BUILD) as temporary:
+        folder = Path(temporary)
+        folder.chmod(0o711)  # Postgres may run as another user
+        (folder / "output.log").touch()
+        try:
+            figures = list(WORKLOADS[workload](CONTESTANTS[name], folder, size))
+        except Exception:
+            click.echo(f"failed\n{(folder / 'output.log').read_text()[-6000:]}", err=True)
+            traceback.print_exc()
+            return None
+    click.echo(f"{time.monotonic() - start:.0f} s", err=True)
+    return figures
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""The results as a table, as JSON and as a chart."""
+
+import json
+import math
+import os
+import platform
+from dataclasses import asdict
+from html import escape
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from tests.benchmarks.contestants import PEERS
+from tests.benchmarks.figures import Row
+from tests.benchmarks.sizes import Size
+
+REFERENCES = {name for name, peer in PEERS.items() if peer.reference}
+
+
+def print_table(rows: list[Row]) -> None:
+    value, ratio = (Column(name, justify="right") for name in ("Value", "Handloom, times better"))
+    table = Table("Work", "Contestant", value, ratio, box=box.HORIZONTALS)
+    for row in rows:
+        notes = dict.fromkeys(REFERENCES, " (not durable)") | {row.best_peer(REFERENCES): " (best)"}
+        for place, (name, value) in enumerate(row.values.items()):
+            ratio = row.times_better(name)
+            table.add_row(
+                "" if place else row.measure.title,
+                name + notes.get(name, ""),
+                f"{value:,.{0 if value >= 100 else 2}f} {row.measure.unit}",
+                f"{ratio:.2f}" if ratio else "",
+            )
+        table.add_section()
+    Console(width=130).print(table)
+
+
+def write(path: Path, rows: list[Row], size: Size, failures: list[str]) -> None:
+    """Writes `path`, and beside it a chart of the ratios if there are any."""
+    compared = [
+        (row, peer, ratio)
+        for row in rows
+        if (peer := row.best_peer(REFERENCES)) and (ratio := row.times_better(peer))
+    ]
+    ratios = {row.measure.key: round(ratio, 3) for row, _, ratio in compared}
+    overheads = [ratios.get(f"model_overhead_{length}") for length in ("short", "long")]
+    if all(overheads):
+        ratios["model_overhead"] = min(overheads)
+    results = {
+        "times_better": ratios,
+        "best_peer": {row.measure.key: peer for row, peer, _ in compared},
+        "rows": [asdict(row.measure) | {"values": row.values} for row in rows],
+        "failures": failures,
+        "size": asdict(size),
+        "machine": {
+            "platform": platform.platform(),
+            "cores": os.cpu_count(),
+            "python": platform.python_version(),
+        },
+    }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(results, indent=2) + "\n")
+    chart = path.with_suffix(".svg")
+    chart.unlink(missing_ok=True)
+    if compared:
+        chart.write_text(_chart([(row.measure.title, peer, r) for row, peer, r in compared]))
+
+
+def _chart(bars: list[tuple[str, str, float]]) -> str:
+    """Bars on a log scale from a line at 1, so that a loss is as long as an equal win."""
+    logs = [0.0, *(math.log2(ratio) for *_, ratio in bars)]
+    scale = 360 / max(max(logs) - min(logs), 1)
+    even, bottom = 450 - min(logs) * scale, 50 + 28 * len(bars)
+    shapes = []
+    for place, (title, peer, ratio) in enumerate(bars):
+        y, end = 50 + 28 * place, even + math.log2(ratio) * scale
+        shapes += [
+            f'<text x="440" y="{y + 15}" text-anchor="end">{escape(title)}</text>',
+            f'<rect x="{min(even, end):.1f}" y="{y}" width="{abs(end - even):.1f}" height="20" '
+            f'fill="{"#2a7ab0" if ratio >= 1 else "#d1603d"}"/>',
+            f'<text x="{max(even, end) + 6:.1f}" y="{y + 15}">{ratio:.2f}&#215; {escape(peer)}</text>',
+        ]
+    return "\n".join([
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 980 {bottom + 10}" '
+        'font-family="sans-serif" font-size="13" fill="#222">',
+        '<rect width="100%" height="100%" fill="#fff"/>',
+        '<text x="490" y="26" text-anchor="middle" font-size="16">'
+        "Times better than the best peer (log scale; losses point left)</text>",
+        *shapes,
+        f'<path d="M{even:.1f} 44V{bottom}" stroke="#222"/>',
+        "</svg>\n",
+    ])  # fmt: skip
