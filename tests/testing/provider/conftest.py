@@ -1,3 +1,4 @@
+import httpx2
 import pytest
 
 from handloom.testing import ScriptedProvider
@@ -18,3 +19,9 @@ def provider(running_provider):
         record.clear()
     provider.windows.clear()
     return provider
+
+
+@pytest.fixture(scope="module")
+def http(running_provider):
+    with httpx2.Client(base_url=running_provider.url, trust_env=False, timeout=60) as client:
+        yield client
