@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 from handloom.models import close_clients
+from handloom.testing import ScriptedProvider
 
 
 @pytest.fixture(autouse=True)
@@ -17,6 +18,16 @@ async def isolated(monkeypatch):
             monkeypatch.delenv(name)
     yield
     await close_clients()
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    """The strict provider, which every model reaches. A request that it refuses fails the test."""
+    with ScriptedProvider({"": "Fine."}) as provider:
+        for name, value in provider.env.items():
+            monkeypatch.setenv(name, value)
+        yield provider
+        provider.verify()
 
 
 @dataclass
@@ -32,8 +43,6 @@ class Canned:
     def __init__(self):
         self.url = ""
         self.requests = []
-        self.release = asyncio.Event()
-        self.release.set()
         self.answer({})
 
     def answer(self, body, status=200, content_type="application/json", headers=None, missing=0):
@@ -53,7 +62,6 @@ class Canned:
         headers = {k.lower(): v for k, _, v in (line.partition(": ") for line in lines)}
         body = json.loads(await reader.readexactly(int(headers["content-length"])))
         self.requests.append(Received(first.split()[1], headers, body))
-        await self.release.wait()
         writer.write(self.response)
         writer.close()
 
@@ -61,7 +69,6 @@ class Canned:
 @pytest.fixture
 async def canned():
     canned = Canned()
-    async with await asyncio.start_server(canned.serve, "127.0.0.1", 0, backlog=4096) as server:
+    async with await asyncio.start_server(canned.serve, "127.0.0.1", 0) as server:
         canned.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
         yield canned
-        canned.release.set()

@@ -126,7 +126,7 @@ def _connection_mistake(model: Model) -> str | None:
     if not model.name:
         return "the name is empty. Give one such as 'gpt-6-luna'."
     # The value is not shown, because the usual mistake is to give the key itself.
-    if model.api_key_env is not None and not re.fullmatch(r"[A-Za-z_]\w*", model.api_key_env):
+    if model.api_key_env is not None and not _is_variable(model.api_key_env):
         return "api_key_env is the name of a variable, such as MY_API_KEY, and not the key."
     if model.client is None:
         if model.served_by is COMPATIBLE and not model.base_url:
@@ -141,7 +141,15 @@ def _connection_mistake(model: Model) -> str | None:
     return None
 
 
+def _is_variable(name: str) -> bool:
+    """Some keys are valid names, but they are long and mix cases or have no breaks."""
+    mixed = name not in (name.upper(), name.lower())
+    return name.isidentifier() and not re.search(r"\w{30}" if mixed else r"[^_]{24}", name)
+
+
 def _settings_mistake(model: Model) -> str | None:
+    if not isinstance(model.reasoning_effort, str | None):
+        return "reasoning_effort must be a word such as 'low' or 'high'."
     if not (isinstance(model.timeout, int | float) and 0 < model.timeout < math.inf):
         return f"timeout must be a number of seconds above 0, not {model.timeout!r}."
     if not isinstance(model.price, Price | None):

@@ -63,8 +63,8 @@ class Anthropic(RawAdapter):
             config["format"] = {"type": "json_schema", "schema": schema}
         if system := self.system(enforced=bool(config)):
             # A mark of its own lets other threads of the same agent share the tools and prompt.
-            cache = self.model.body.get("cache_control", _CACHE)
-            mark = {"cache_control": cache} if cache else {}
+            cache = self.model.body.get("cache_control", {})
+            mark = {} if cache is None else {"cache_control": _CACHE | cache}
             body["system"] = [{"type": "text", "text": system, **mark}]
         if self.prompt.tools:
             body["tools"] = self.tools("input_schema")

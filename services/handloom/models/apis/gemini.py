@@ -1,11 +1,12 @@
 """Gemini's generateContent API."""
 
+import asyncio
 import base64
 import json
 import re
 import ssl
-from collections.abc import Mapping
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 import httpx2
@@ -16,7 +17,7 @@ from handloom.models.apis.base import Adapter, Json, count
 from handloom.models.endpoint import Endpoint
 from handloom.models.errors import ErrorKind
 from handloom.models.failures import reported
-from handloom.models.history import Call, Part, ReplyTurn
+from handloom.models.history import Call, Part, ReplyTurn, portable_name
 from handloom.models.text import blank, to_text
 from handloom_contracts.messages import Usage
 
@@ -119,9 +120,13 @@ class Gemini(Adapter):
             response = await models.generate_content(**request)
             self._read(json.loads(response.sdk_http_response.body))
             return
-        async with aclosing(await models.generate_content_stream(**request)) as chunks:
+        chunks = await models.generate_content_stream(**request)
+        try:
             async for chunk in chunks:
                 self._read(chunk.model_dump(mode="json", by_alias=True, exclude_none=True))
+        except Exception:
+            await _hang_up(chunks)
+            raise
 
     def _read(self, response: Json) -> None:
         reply = self.reply
@@ -145,8 +150,10 @@ class Gemini(Adapter):
             # The SDK rewrites it in the URL-safe alphabet; the API sent the standard one.
             signed[_SIGNATURE] = signature.replace("-", "+").replace("_", "/")
         if (call := part.get("functionCall")) is not None:
-            slot = reply.add("call", **signed)
-            slot.id, slot.name = call.get("id") or "", call.get("name") or ""
+            name = call.get("name") or ""
+            # An invented name may have to go back altered, and then its signature cannot.
+            slot = reply.add("call", **(signed if portable_name(name) == name else {}))
+            slot.id, slot.name = call.get("id") or "", name
             slot.chunks.append(to_text(call.get("args") or {}))
         elif "text" in part and not part.get("thought"):
             # A signed part is never merged with its neighbours.
@@ -155,6 +162,14 @@ class Gemini(Adapter):
             reply.write(part["text"])
         elif signed:
             reply.add("opaque").fields = (part if len(part) > 1 else {"text": ""}) | signed
+
+
+async def _hang_up(chunks: AsyncIterator[object]) -> None:
+    """The SDK's nested generators keep the connection when closed, and drop it when cancelled."""
+    with suppress(Exception):
+        async with asyncio.timeout(0):
+            async for _ in chunks:
+                pass
 
 
 def _usage(usage: Json | None) -> Usage:

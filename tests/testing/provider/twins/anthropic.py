@@ -105,6 +105,11 @@ TWINS = [
         after(call(), user([TEXT, result()])),
     ),
     ("missing-reasoning", budget(1024, on=thought(OLD)), budget(1024, on=after(*step()))),
+    (
+        "missing-reasoning",
+        budget(1024, on=post(messages=[*thought(OLD).body["messages"], *step("d")])),
+        budget(1024, on=after(*step(), *step("d"))),
+    ),
     ("signature", thought(), thought(thinking="Hmm.")),
     ("signature", thought(), thought(signature="")),
     ("signature", thought(OLD), thought(OLD)(model=MODEL)),

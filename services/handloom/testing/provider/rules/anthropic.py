@@ -175,7 +175,11 @@ def _new_call_id(call_id: str, used: set[str]) -> str:
 
 def _check_thinking(request: Request, turns: list[_Turn]) -> None:
     if _thinking_type(request) == "enabled" and request.results:
-        first = turns[-2][1][0]["type"]
+        # A run of calls and results is one turn, and only its first step has to think.
+        opening = len(turns) - 2
+        while opening > 1 and turns[opening - 1][1][0]["type"] == "tool_result":
+            opening -= 2
+        first = turns[opening][1][0]["type"]
         if first not in seals.THINKING_BLOCKS:
             reject(
                 "missing-reasoning", f"Expected `thinking` or `redacted_thinking`, found `{first}`."

@@ -1,0 +1,54 @@
+"""What the model tests share."""
+
+import pytest
+
+from handloom.models import Model, ModelError, Prompt, ToolSchema, complete
+from handloom_contracts.messages import Media, Message
+
+GPT, DEEPSEEK = "gpt-6-luna", "deepseek-flash"
+CLAUDE, GEMINI = "claude-sonnet-5-5", "gemini-3.6-flash"
+on_every_api = pytest.mark.parametrize("name", [GPT, DEEPSEEK, CLAUDE, GEMINI])
+streamed_or_not = pytest.mark.parametrize("stream", [True, False], ids=["streamed", "whole"])
+
+ADD = ToolSchema("add", "Adds.", {"type": "object", "properties": {"a": {"type": "integer"}}})
+IMAGE = Media(media_type="image/png", base64="iVBORw0KGgo+/w==")
+PDF = Media(media_type="application/pdf", base64="JVBERi0xLjc+/w==", name="report.pdf")
+
+
+def user(text="Hi", **fields):
+    return Message(role="user", text=text, **fields)
+
+
+def result(call, text="7", **fields):
+    return Message(role="tool", call_id=call.id, text=text, **fields)
+
+
+def prompt(*messages, tools=(ADD,), output=None):
+    return Prompt("You are adder.", messages or [user()], tools, output)
+
+
+def served(server, name, **settings):
+    """The model, at `server`."""
+    path = "" if name.startswith(("claude", "gemini", "anthropic:")) else "/v1"
+    return Model(name, base_url=server.url + path, **settings)
+
+
+async def failure(model, on_text=None):
+    with pytest.raises(ModelError) as caught:
+        await complete(model, prompt(), on_text)
+    return caught.value
+
+
+def values(tree, *keys):
+    """What lies under any of `keys`, at any depth, unless it is empty."""
+    if isinstance(tree, dict):
+        for key, value in tree.items():
+            yield from [value] if key in keys and value else values(value, *keys)
+    elif isinstance(tree, list | tuple):
+        for value in tree:
+            yield from values(value, *keys)
+
+
+def opaque(tree):
+    keys = ("encrypted_content", "signature", "thoughtSignature", "reasoning_content", "reasoning")
+    return [value for value in values(tree, *keys) if isinstance(value, str)]
