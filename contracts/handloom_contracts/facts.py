@@ -185,6 +185,7 @@ class ModelStarted(Journal, name="model_started"):
     provider: str
     reserve: Usage | None = None
     """The most that the call can use, if a budget needs to know."""
+    summarising: bool = False
 
 
 class ModelReplied(Journal, Metered, name="model_replied"):
@@ -202,6 +203,7 @@ class ModelFailed(Journal, Metered, name="model_failed"):
     detail: str
     retry: bool = False
     """Whether the same model will be tried again."""
+    summarising: bool = False
 
 
 class Compacted(Journal, Metered, name="compacted"):

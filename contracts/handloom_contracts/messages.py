@@ -3,6 +3,7 @@
 from typing import ClassVar, Literal, Self
 
 from pydantic import JsonValue
+from pydantic_core import to_json
 
 from handloom_contracts.values import Blob, Bulky, Value
 
@@ -48,6 +49,16 @@ class Message(Bulky):
     agent: str | None = None
     namespace: str | None = None
     model: str | None = None
+
+    @property
+    def content(self) -> str:
+        """The text, or else the data as JSON."""
+        return self.text if self.text or self.data is None else to_json(self.data).decode()
+
+    @property
+    def value(self) -> JsonValue:
+        """The data, or else the text."""
+        return self.text if self.data is None else self.data
 
     def stub(self, blob: Blob) -> Self:
         """Keeps which calls were made, without their arguments."""

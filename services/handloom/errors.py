@@ -1,5 +1,10 @@
 """Every error that Handloom raises on purpose. Each message names the cause and the remedy."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
 
 class HandloomError(Exception):
     """The base of them all."""
@@ -23,3 +28,9 @@ class UnavailableError(HandloomError):
 
 class UnreadableError(HandloomError):
     """Stored data that this version cannot read."""
+
+
+def problems(error: "ValidationError") -> str:
+    """A validation's failures on one line, without the values, which may be secret or huge."""
+    found = error.errors(include_url=False, include_input=False)[:8]
+    return "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}".lstrip(": ") for e in found)

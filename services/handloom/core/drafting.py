@@ -32,9 +32,11 @@ class Pen(NamedTuple):
     new_id: Callable[[], str]
 
 
-def draft(thread: Thread, proposal: Proposal, pen: Pen) -> tuple[Draft, list[Proposal]]:
+def draft(
+    thread: Thread, proposal: Proposal, pen: Pen, event_id: str | None = None
+) -> tuple[Draft, list[Proposal]]:
     """The proposal's event, and what is owed next."""
-    event = _stamp(thread, proposal, pen)
+    event = _stamp(thread, proposal, pen, event_id or pen.new_id())
     after = fold.evolve(thread, event)
     owed = decide(after)
     first = owed[0].fact if owed else None
@@ -53,7 +55,7 @@ def settle(thread: Thread, pen: Pen, owed: list[Proposal] | None = None) -> Iter
     while owed := owed or overdue(thread, pen.now):
         *independent, last = owed
         for proposal in independent:
-            event = _stamp(thread, proposal, pen)
+            event = _stamp(thread, proposal, pen, pen.new_id())
             before, thread = thread, fold.evolve(thread, event)
             yield Draft(event, before, thread)
         step, owed = draft(thread, last, pen)
@@ -61,7 +63,7 @@ def settle(thread: Thread, pen: Pen, owed: list[Proposal] | None = None) -> Iter
         yield step
 
 
-def _stamp(thread: Thread, proposal: Proposal, pen: Pen) -> Event[Fact]:
+def _stamp(thread: Thread, proposal: Proposal, pen: Pen, event_id: str) -> Event[Fact]:
     fact, run = proposal.fact, thread.run
     task = thread.task(proposal.run, proposal.task)
     node = task if isinstance(task, NodeTask) else None
@@ -69,7 +71,6 @@ def _stamp(thread: Thread, proposal: Proposal, pen: Pen) -> Event[Fact]:
     if fact.next and run:
         to = subjects.address(run.request.data.app, fact.next.member)
     journalled = isinstance(fact, facts.Journal)
-    event_id = pen.new_id()
     return event_class(fact.type)(
         specversion="1.0",
         id=event_id,

@@ -1,0 +1,41 @@
+"""Requests and replies over core NATS."""
+
+from typing import Annotated
+
+from pydantic import Field, JsonValue, PositiveInt
+
+from handloom_contracts.facts import IfBusy
+from handloom_contracts.messages import Media
+from handloom_contracts.topology import Budget
+from handloom_contracts.values import Value
+
+
+class StartRequest(Value, extra="forbid"):
+    """Gives a task to a deployed team. Send it to `handloom.<tenant>.start`."""
+
+    team: str
+    task: JsonValue
+    """Text, or a structured value."""
+    media: tuple[Media, ...] = ()
+    thread_id: str | None = None
+    """The thread to continue. By default, a new one."""
+    request_id: str | None = None
+    """Becomes the run's id. A request that is repeated counts once."""
+    config: dict[str, JsonValue] = {}
+    if_busy: IfBusy = "queue"
+    budget: Budget | None = None
+    """Replaces the limits that it sets in the team's own budget."""
+    limits: dict[str, PositiveInt] = {}
+    """Turn limits for this run, by the name of a team or an agent."""
+    max_steps: Annotated[int, Field(gt=0, le=10_000_000)] = 20_000
+
+
+class Started(Value):
+    thread_id: str
+    run_id: str
+
+
+class Refusal(Value):
+    error: str
+    """The kind: `UsageError`, `NotFoundError`, `ConflictError` or `UnavailableError`."""
+    message: str

@@ -1,0 +1,1 @@
+"""Everything that touches NATS. `bus.Bus` gathers the parts for one tenant."""

@@ -1,0 +1,110 @@
+"""Large values, in a NATS object store that any client can read.
+
+Objects are written here and not by nats-py, whose chunks have random subjects. These carry their
+thread's token, so that erasing a thread also finds an upload that was cut off.
+"""
+
+import asyncio
+import secrets
+from base64 import b64decode, urlsafe_b64encode
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Any, TypeVar
+
+from cachetools import LRUCache
+from pydantic_core import from_json, to_json
+
+from handloom.bus.jetstream import JetStream
+from handloom.errors import NotFoundError
+from handloom_contracts.messages import Message
+from handloom_contracts.subjects import Subjects, token
+from handloom_contracts.values import Blob, Bulky
+
+B = TypeVar("B", bound=Bulky)
+
+_CHUNK = 512 << 10
+
+
+class Blobs:
+    def __init__(self, js: JetStream, subjects: Subjects, megabytes: int) -> None:
+        self._js = js
+        self.bucket = subjects.store("blobs")
+        self.stream = f"OBJ_{self.bucket}"
+        room = megabytes << 20
+        self._cache: LRUCache[tuple[str, str], tuple[int, asyncio.Task[Any]]] = LRUCache(
+            room, lambda entry: min(entry[0], room // 4)
+        )
+
+    def chunks(self, thread: str) -> str:
+        """The subjects of all of a thread's chunks: `<thread>.<digest>.<upload>`."""
+        return f"$O.{self.bucket}.C.{token(thread)}.*.*"
+
+    def meta(self, thread: str, digest: str) -> str:
+        name = f"{token(thread)}/{digest}"
+        return f"$O.{self.bucket}.M.{urlsafe_b64encode(name.encode()).decode()}"
+
+    async def put(self, thread: str, body: bytes) -> str:
+        """Gives the digest."""
+        digest = sha256(body)
+        meta = self.meta(thread, digest.hexdigest())
+        if await self._js.last(self.stream, meta):
+            return digest.hexdigest()
+        upload = f"{token(thread)}.{digest.hexdigest()}.{secrets.token_hex(6)}"
+        starts = range(0, len(body), _CHUNK)
+        for start in starts:
+            once = {"Nats-Msg-Id": f"{upload[-12:]}.{start}"}
+            await self._js.publish(
+                f"$O.{self.bucket}.C.{upload}", body[start : start + _CHUNK], once
+            )
+        info = {
+            "name": f"{token(thread)}/{digest.hexdigest()}",
+            "bucket": self.bucket,
+            "nuid": upload,
+            "size": len(body),
+            "chunks": len(starts),
+            "digest": f"SHA-256={urlsafe_b64encode(digest.digest()).decode()}",
+            "options": {"max_chunk_size": _CHUNK},
+        }
+        await self._js.publish(meta, to_json(info), {"Nats-Rollup": "sub"})
+        return digest.hexdigest()
+
+    async def get(self, thread: str, digest: str) -> bytes:
+        # A replica that lags may not have the last chunk yet.
+        for delay in (0.05, 0.5, 2, 0):
+            if not (meta := await self._js.last(self.stream, self.meta(thread, digest))):
+                break
+            subject = f"$O.{self.bucket}.C.{from_json(b64decode(meta['data']))['nuid']}"
+            body = b"".join([chunk.body async for chunk in self._js.scan(self.stream, subject)])
+            if sha256(body).hexdigest() == digest:
+                return body
+            await asyncio.sleep(delay)
+        raise NotFoundError(f"A large value of thread {thread!r} is gone. Was the thread erased?")
+
+    async def stash(self, thread: str, value: B, mentions: Sequence[str] = ()) -> B:
+        """Stores the value's bulk, and gives what stays in the event."""
+        body = value.model_dump_json(include=set(value.bulk), exclude_defaults=True).encode()
+        digest = await self.put(thread, body)
+        return value.stub(Blob(digest=digest, size=len(body), mentions=tuple(mentions)))
+
+    async def load(self, thread: str, value: B) -> B:
+        """The value with its bulk in place."""
+        if not (blob := value.blob):
+            return value
+        key = thread, blob.digest
+        if not (entry := self._cache.get(key)):
+            entry = self._cache[key] = blob.size, asyncio.create_task(self._fetch(*key))
+        try:
+            bulk = await asyncio.shield(entry[1])
+        except Exception:
+            self._cache.pop(key, None)
+            raise
+        if blob.item is not None:
+            bulk = Message(role="user", data=[bulk["data"][blob.item]]).item(0).model_dump()
+        return value.model_validate(dict(value) | bulk | {"blob": None})
+
+    def forget(self, thread: str) -> None:
+        for key in [key for key in self._cache if key[0] == thread]:
+            del self._cache[key]
+
+    async def _fetch(self, thread: str, digest: str) -> Any:
+        return from_json(await self.get(thread, digest))

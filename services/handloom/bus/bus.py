@@ -1,0 +1,67 @@
+"""One tenant's log, blobs, timers and registry, on one connection."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from nats.aio.client import Client
+
+from handloom.bus import connection, streams
+from handloom.bus.blobs import Blobs
+from handloom.bus.jetstream import JetStream
+from handloom.bus.log import Log
+from handloom.bus.parked import Parked
+from handloom.bus.registry import Registry
+from handloom.bus.threads import Threads
+from handloom.bus.timers import Timers
+from handloom.core.drafting import Draft
+from handloom.redaction import protect_environment
+from handloom.settings import Settings
+from handloom_contracts.subjects import Subjects
+
+CALLER_PATIENCE = 20.0
+"""Seconds of outage that a caller sits out. It covers the election of a new leader."""
+SERVICE_WAIT = 60.0
+"""Seconds that a starting service waits for its server."""
+
+
+class Bus:
+    def __init__(
+        self,
+        nats: Client,
+        settings: Settings,
+        source: str,
+        patience: float | None,
+        on_append: Callable[[Draft], None],
+    ) -> None:
+        self.nats, self.settings = nats, settings
+        self.subjects = subjects = Subjects(settings.tenant)
+        self.js = js = JetStream(nats, patience)
+        self.log = Log(js, subjects)
+        self.timers = Timers(js, subjects)
+        self.blobs = Blobs(js, subjects, settings.cache_mb)
+        self.parked = Parked(js, subjects)
+        self.registry = Registry(js, subjects)
+        self.threads = Threads(self.log, self.timers, source, on_append, settings.cache_mb)
+
+
+@asynccontextmanager
+async def open_bus(
+    settings: Settings,
+    source: str = "client",
+    *,
+    wait: float = 0,
+    patience: float | None = CALLER_PATIENCE,
+    on_append: Callable[[Draft], None] = lambda _: None,
+) -> AsyncIterator[Bus]:
+    """A service passes `wait=SERVICE_WAIT` and `patience=None`."""
+    protect_environment()
+    async with connection.server(settings) as settings:
+        nats = await connection.connect(settings, wait)
+        try:
+            bus = Bus(nats, settings, f"/{source}", wait or 5, on_append)
+            await bus.js.listen()
+            await streams.ensure(bus.js, bus.subjects, settings.replicas)
+            bus.js.patience = patience
+            yield bus
+        finally:
+            await connection.disconnect(nats)

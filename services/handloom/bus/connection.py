@@ -1,0 +1,115 @@
+"""Opens a connection that never stops reconnecting, or says clearly why it cannot."""
+
+import asyncio
+import logging
+import ssl
+import time
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from urllib.parse import urlsplit
+
+from nats.aio.client import Client
+from nats.errors import Error as NatsError
+
+from handloom.bus.local_server import local_server
+from handloom.errors import UnavailableError, UsageError
+from handloom.redaction import protect, redact
+from handloom.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+OLDEST_SERVER = (2, 12)
+
+
+@asynccontextmanager
+async def server(settings: Settings) -> AsyncIterator[Settings]:
+    """Settings that name a server: the given one, or else the local one, kept running meanwhile."""
+    with ExitStack() as stack:
+        if not settings.nats_url:
+            url = await asyncio.to_thread(stack.enter_context, local_server(settings.data))
+            settings = settings.model_copy(update={"nats_url": url})
+        yield settings
+
+
+async def connect(settings: Settings, wait: float = 0) -> Client:
+    """Tries each server once, or for `wait` seconds."""
+    urls = [url.strip() for url in (settings.nats_url or "").split(",")]
+    urls = [url if "://" in url else f"nats://{url}" for url in urls]
+    where = ", ".join(map(_public, urls))
+    nats, deadline, failures = Client(), time.monotonic() + wait, 0
+    established = False
+
+    async def on_error(error: Exception) -> None:
+        nonlocal failures
+        cause = redact(str(error)) or type(error).__name__
+        if established:
+            logger.log(logging.DEBUG if nats.is_reconnecting else logging.WARNING, "%s", cause)
+            return
+        if "authorization" in cause.lower() or isinstance(error, ssl.SSLError):
+            raise UsageError(
+                f"NATS at {where} refused the connection ({cause}). Check NATS_TOKEN, NATS_USER "
+                "and NATS_PASSWORD, NATS_CREDS, or NATS_CA, NATS_CERT and NATS_KEY."
+            )
+        failures += 1
+        problem = f"Cannot reach NATS at {where} ({cause}). Start it, or correct NATS_URL."
+        if failures >= len(urls) and time.monotonic() >= deadline:
+            raise UnavailableError(problem)
+        if failures == len(urls):
+            logger.warning("%s Trying for %g s.", problem, wait)
+
+    await nats.connect(
+        urls,
+        name="handloom",
+        error_cb=on_error,
+        max_reconnect_attempts=-1,
+        reconnect_time_wait=0.25,  # type: ignore[arg-type]
+        ping_interval=2,
+        max_outstanding_pings=3,
+        token=settings.nats_token,
+        user=settings.nats_user,
+        password=settings.nats_password,
+        user_credentials=str(settings.nats_creds) if settings.nats_creds else None,
+        tls=_tls(settings),
+        # Every token is encoded before it enters a subject.
+        skip_subject_validation=True,
+    )
+    established = True
+    version = nats.connected_server_version
+    if (version.major or 0, version.minor or 0) < OLDEST_SERVER:
+        await nats.close()
+        raise UnavailableError(
+            f"NATS at {where} is version {version.major}.{version.minor}. Upgrade it to 2.12 or "
+            "later, or unset NATS_URL to use the local server."
+        )
+    return nats
+
+
+async def disconnect(nats: Client) -> None:
+    try:
+        await nats.close()
+    except (NatsError, OSError, RuntimeError) as error:
+        logger.debug("The connection was already broken: %r", error)
+
+
+def _public(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname, parts.port or 4222
+    except ValueError:
+        host = None
+    if not host or parts.scheme not in ("nats", "tls", "ws", "wss"):
+        raise UsageError("NATS_URL is not a NATS address. Give one such as nats://127.0.0.1:4222.")
+    protect(parts.password or parts.username or "")
+    return f"{host}:{port}"
+
+
+def _tls(settings: Settings) -> ssl.SSLContext | None:
+    if not settings.nats_ca and not settings.nats_cert:
+        return None
+    try:
+        context = ssl.create_default_context(cafile=settings.nats_ca)
+        if settings.nats_cert:
+            context.load_cert_chain(settings.nats_cert, settings.nats_key)
+    except ssl.SSLError as error:
+        raise UsageError(f"NATS_CA, NATS_CERT and NATS_KEY must be PEM files ({error}).") from None
+    return context

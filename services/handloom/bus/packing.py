@@ -1,0 +1,75 @@
+"""Makes a fact fit for the log: no secrets in it, and its large values by reference."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+from pydantic_core import PydanticSerializationError
+
+from handloom.bus.blobs import Blobs
+from handloom.core import stop
+from handloom.errors import UsageError
+from handloom.redaction import redact
+from handloom_contracts.facts import Fact, Handoff
+from handloom_contracts.messages import Message
+from handloom_contracts.topology import TeamSpec
+from handloom_contracts.values import Bulky
+
+F = TypeVar("F", bound=Fact)
+M = TypeVar("M", bound=BaseModel)
+
+LARGEST_INLINE = 32 << 10
+LARGEST_EVENT = 900 << 10
+LARGEST_VALUE = 64 << 20
+
+
+async def pack(fact: F, thread: str, team: TeamSpec | None, blobs: Blobs) -> F:
+    """`team` is the run's, whose stop phrases must be found before the text leaves the event."""
+    text = _encoded(fact)
+    if (cleaned := redact(text)) != text:
+        fact = fact.model_validate_json(cleaned)
+    if (size := len(text.encode())) <= LARGEST_INLINE:
+        return fact
+    if size > LARGEST_VALUE:
+        raise UsageError(
+            f"A value of {size >> 20} MiB is over the limit of {LARGEST_VALUE >> 20} MiB. "
+            "Store it elsewhere, and pass its address."
+        )
+    phrases = stop.phrases(team, nested=True) if team else []
+
+    async def stash(value: Bulky) -> Bulky:
+        if value.blob or len(_encoded(value).encode()) < LARGEST_INLINE // 4:
+            return value
+        found = [p for p in phrases if isinstance(value, Message) and stop.mentions(value, p)]
+        return await blobs.stash(thread, value, found)
+
+    fact = await map_bulk(fact, stash)
+    if len(_encoded(fact).encode()) > LARGEST_EVENT:
+        raise UsageError(
+            f"A {fact.type} event would be over {LARGEST_EVENT >> 10} KiB. Keep config, names and "
+            "reasons short, and put large values in the task or a reply."
+        )
+    return fact
+
+
+async def unpack(fact: F, thread: str, blobs: Blobs) -> F:
+    """The fact with its large values loaded."""
+    return await map_bulk(fact, lambda value: blobs.load(thread, value))
+
+
+async def map_bulk(holder: M, change: Callable[[Bulky], Awaitable[Bulky]]) -> M:
+    """Applies `change` to each value in a fact that may be large."""
+    changed: dict[str, Any] = {}
+    for name, value in vars(holder).items():
+        if isinstance(value, Bulky | Handoff):
+            new = await (change(value) if isinstance(value, Bulky) else map_bulk(value, change))
+            if new is not value:
+                changed[name] = new
+    return holder.model_copy(update=changed) if changed else holder
+
+
+def _encoded(value: BaseModel) -> str:
+    try:
+        return value.model_dump_json(exclude_defaults=True)
+    except PydanticSerializationError as error:
+        raise UsageError(f"A value cannot be stored as JSON in UTF-8: {error}") from None

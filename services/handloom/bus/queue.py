@@ -1,0 +1,147 @@
+"""A durable pull consumer, shared by all replicas, with one long poll outstanding."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
+from nats.errors import Error as NatsError
+from pydantic_core import to_json
+
+from handloom.bus.jetstream import JetStream, RefusedError, Stored
+from handloom.bus.leases import Leases
+
+logger = logging.getLogger(__name__)
+
+_POLL = 2.0
+
+
+class Delivery:
+    """A message that this process holds a lease on."""
+
+    __slots__ = ("_leases", "count", "message", "stored")
+
+    def __init__(self, message: Msg, leases: Leases) -> None:
+        tokens = message.reply.split(".")
+        # The older form of an ack subject has no domain and account after `$JS.ACK`.
+        count, sequence = tokens[4:6] if len(tokens) == 9 else tokens[6:8]
+        self.message, self.count, self._leases = message, int(count), leases
+        self.stored = Stored(int(sequence), message.subject, message.data)
+        leases.held.add(message.reply)
+
+    def release(self) -> None:
+        """Stops extending the lease."""
+        self._leases.held.discard(self.message.reply)
+
+    async def ack(self) -> None:
+        self.release()
+        await self.message.ack()
+
+    async def postpone(self, seconds: float) -> None:
+        self.release()
+        await self.message.nak(seconds)
+
+
+class Queue:
+    def __init__(
+        self,
+        js: JetStream,
+        leases: Leases,
+        stream: str,
+        name: str,
+        subject: str,
+        handle: Callable[[Delivery], Coroutine[Any, Any, None]],
+        capacity: int,
+    ) -> None:
+        self.name, self.stream = name, stream
+        self.running: dict[int, asyncio.Task[None]] = {}
+        """The handlers at work, by stream sequence."""
+        self._js, self._leases, self._subject = js, leases, subject
+        self._handle, self._capacity = handle, capacity
+        self._inbox = js.nats.new_inbox()
+        self._expected = 0
+        self._poll_over, self._has_room = asyncio.Event(), asyncio.Event()
+        self._healthy = False
+        self._subscription: Subscription | None = None
+        self._puller: asyncio.Task[None] | None = None
+
+    @property
+    def ready(self) -> bool:
+        return self._healthy and self._puller is not None and self._js.nats.is_connected
+
+    async def start(self, may_pull: asyncio.Event) -> None:
+        await self._declare()
+        self._subscription = await self._js.nats.subscribe(self._inbox, cb=self._receive)
+        self._puller = asyncio.create_task(self._pull(may_pull))
+
+    async def stop(self) -> None:
+        """Takes no more work. Handlers at work go on."""
+        if self._puller and self._subscription:
+            self._puller.cancel()
+            self._puller = None
+            with suppress(NatsError, TimeoutError):
+                await asyncio.wait_for(self._subscription.drain(), 1)  # type: ignore[no-untyped-call]
+
+    async def _declare(self) -> None:
+        config = {
+            "durable_name": self.name,
+            "filter_subject": self._subject,
+            "ack_policy": "explicit",
+            "deliver_policy": "all",
+            "ack_wait": int(self._leases.seconds * 1e9),
+            "max_ack_pending": 1_000_000,
+        }
+        request = {"stream_name": self.stream, "config": config}
+        await self._js.api(f"CONSUMER.CREATE.{self.stream}.{self.name}", request)
+        self._healthy = True
+
+    async def _pull(self, may_pull: asyncio.Event) -> None:
+        subject = f"$JS.API.CONSUMER.MSG.NEXT.{self.stream}.{self.name}"
+        while not self._js.nats.is_closed:
+            await may_pull.wait()
+            while (room := self._capacity - len(self.running)) <= 0:
+                self._has_room.clear()
+                await self._has_room.wait()
+            self._expected = room
+            self._poll_over.clear()
+            try:
+                if not self._healthy:
+                    await asyncio.sleep(0.1)
+                    await self._declare()
+                request = to_json({"batch": room, "expires": int(_POLL * 1e9)})
+                await self._js.nats.publish(subject, request, self._inbox)
+                async with asyncio.timeout(_POLL + 0.5):
+                    await self._poll_over.wait()
+            except (TimeoutError, NatsError):
+                self._healthy = False
+            except RefusedError as error:
+                logger.warning("Cannot consume %s: %s", self.name, error)
+                await asyncio.sleep(_POLL)
+
+    async def _receive(self, message: Msg) -> None:
+        if not message.reply:
+            # Anything but an expired poll means that the consumer was deleted, or has moved.
+            self._healthy = (message.headers or {}).get("Status") == "408"
+            self._poll_over.set()
+            return
+        self._expected -= 1
+        if self._expected <= 0:
+            self._poll_over.set()
+        delivery = Delivery(message, self._leases)
+        if (sequence := delivery.stored.sequence) in self.running:
+            delivery.release()
+        else:
+            self.running[sequence] = asyncio.create_task(self._run(delivery))
+
+    async def _run(self, delivery: Delivery) -> None:
+        try:
+            await self._handle(delivery)
+        except Exception:
+            logger.exception("Work of %s failed, and will be delivered again.", self.name)
+        finally:
+            delivery.release()
+            del self.running[delivery.stored.sequence]
+            self._has_room.set()

@@ -1,0 +1,41 @@
+"""What counts as a thread's next event. Every reader must agree, so the rule stands here once."""
+
+from handloom.bus.jetstream import Stored
+from handloom.errors import UnreadableError
+from handloom_contracts.events import Event, UnknownEventError, decode
+from handloom_contracts.facts import Erased, Fact
+from handloom_contracts.subjects import EventSubject
+
+
+class MalformedError(ValueError):
+    """A message on a thread's subjects that is not one of its events. Readers pass over it."""
+
+
+def parse(stored: Stored) -> Event[Fact]:
+    """Raises `MalformedError`, or `UnknownEventError` for a type or format that is newer."""
+    subject = EventSubject.parse(stored.subject)
+    try:
+        event = decode(stored.body, subject.type)
+    except UnknownEventError:
+        raise
+    except ValueError:
+        raise MalformedError("it is not a Handloom event") from None
+    if event.thread != subject.thread:
+        raise MalformedError("its thread is not the one in its subject")
+    return event
+
+
+def next_event(stored: Stored, position: int, event: Event[Fact] | None = None) -> Event[Fact]:
+    """The event, if it follows `position`. `event` is `stored`, if that has been parsed."""
+    try:
+        event = event or parse(stored)
+    except UnknownEventError as error:
+        if error.envelope.position != position + 1:
+            raise MalformedError(str(error)) from None
+        raise UnreadableError(
+            f"Thread {error.envelope.thread!r} has an {error} at position {position + 1}. "
+            "Upgrade Handloom to read it."
+        ) from None
+    if event.position != position + 1 and not isinstance(event.data, Erased):
+        raise MalformedError(f"it has position {event.position}, where {position + 1} is next")
+    return event

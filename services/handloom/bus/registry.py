@@ -1,0 +1,89 @@
+"""Which teams are deployed, and which workers are alive."""
+
+from base64 import b64decode
+
+from handloom.bus.jetstream import JetStream, RefusedError
+from handloom.bus.log import EXPECTED
+from handloom.errors import ConflictError, NotFoundError
+from handloom_contracts.subjects import ANY, Subjects, token
+from handloom_contracts.topology import TeamSpec
+from handloom_contracts.values import Value
+
+HEARTBEAT = 3.0
+_PRESENCE_TTL = "10s"
+
+
+class Deployment(Value):
+    app: str
+    team: TeamSpec
+
+
+class Replica(Value):
+    id: str
+    app: str
+    nodes: tuple[str, ...]
+    """The nodes that it hosts."""
+    teams: tuple[str, ...]
+    """The teams that its file declares."""
+    threads: tuple[str, ...] | None = None
+    """For a command that hosts nodes for its own run only, that run's thread."""
+    host: str
+    pid: int
+
+
+class Registry:
+    def __init__(self, js: JetStream, subjects: Subjects) -> None:
+        self._js, self._subjects = js, subjects
+        self.stream = subjects.store("registry")
+
+    async def deploy(self, deployment: Deployment, *, take_over: bool) -> None:
+        """With `take_over`, a team's name may be taken from an app that has no live worker."""
+        name, subject = deployment.team.name, self._subject("team", deployment.team.name)
+        body = deployment.model_dump_json(exclude_defaults=True).encode()
+        while True:
+            last = await self._js.last(self.stream, subject)
+            if last and (stored := b64decode(last["data"])) == body:
+                return
+            owner = Deployment.model_validate_json(stored).app if last else deployment.app
+            if owner != deployment.app and (
+                not take_over or any(replica.app == owner for replica in await self.replicas())
+            ):
+                raise ConflictError(
+                    f"Team {name!r} belongs to app {owner!r}. Rename the team, serve it as that "
+                    f"app (--app {owner}), or stop that app and pass --take-over."
+                )
+            try:
+                await self._js.publish(subject, body, {EXPECTED: str(last["seq"] if last else 0)})
+            except RefusedError as error:
+                if not error.lost_race:
+                    raise
+
+    async def team(self, name: str) -> Deployment:
+        if name and (last := await self._js.last(self.stream, self._subject("team", name[:100]))):
+            return Deployment.model_validate_json(b64decode(last["data"]))
+        known = ", ".join(deployment.team.name for deployment in await self.teams()) or "none"
+        raise NotFoundError(
+            f"No team named {name[:100]!r} is deployed (deployed: {known}). "
+            "Start it with `handloom serve FILE`."
+        )
+
+    async def teams(self) -> list[Deployment]:
+        found = self._js.scan(self.stream, self._subjects.under("registry", "team", ANY))
+        return [Deployment.model_validate_json(stored.body) async for stored in found]
+
+    async def announce(self, replica: Replica) -> None:
+        """Call it every `HEARTBEAT` seconds."""
+        body = replica.model_dump_json().encode()
+        await self._js.publish(
+            self._subject("worker", replica.id), body, {"Nats-TTL": _PRESENCE_TTL}
+        )
+
+    async def withdraw(self, replica: Replica) -> None:
+        await self._js.publish(self._subject("worker", replica.id), b"", {"Nats-TTL": "1s"})
+
+    async def replicas(self) -> list[Replica]:
+        found = self._js.scan(self.stream, self._subjects.under("registry", "worker", ANY))
+        return [Replica.model_validate_json(stored.body) async for stored in found if stored.body]
+
+    def _subject(self, kind: str, name: str) -> str:
+        return self._subjects.under("registry", kind, token(name))

@@ -1,0 +1,193 @@
+"""One thread as this process knows it: its folded state, and the only way to add to it."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from handloom.bus.jetstream import Stored
+from handloom.bus.log import BATCH_FROM, LARGEST_BATCH, Log
+from handloom.bus.reading import MalformedError, next_event
+from handloom.bus.timers import Timers
+from handloom.core.drafting import Draft, Pen, draft, settle
+from handloom.core.fold import evolve
+from handloom.core.guards import admit
+from handloom.core.state import Proposal, Thread
+from handloom.errors import HandloomError
+from handloom_contracts.events import Event
+from handloom_contracts.facts import Fact
+
+logger = logging.getLogger(__name__)
+
+
+class Writer(NamedTuple):
+    """What all of a process's threads share."""
+
+    log: Log
+    timers: Timers
+    source: str
+    new_id: Callable[[], str]
+    on_append: Callable[[Draft], None]
+
+
+@dataclass(slots=True)
+class _Commit:
+    proposal: Proposal | None
+    settles: bool
+    id: str
+    """Its event's id in every try, so that an append whose answer was lost is recognised."""
+    done: asyncio.Future[None]
+    refusal: Exception | None = None
+
+
+class ThreadLog:
+    """Commits that arrive while an append is in flight are appended together."""
+
+    def __init__(self, id: str, writer: Writer) -> None:
+        self.id = id
+        self.state = Thread()
+        self.sequence = 0
+        """The stream sequence of the last message that `state` accounts for."""
+        self.size = 0
+        self._writer = writer
+        self._turn = asyncio.Lock()
+        self._pending: list[_Commit] = []
+        self._flusher: asyncio.Task[None] | None = None
+        self._sent: dict[str, bool] = {}
+        """The ids of the events being flushed, and whether each is known to be stored."""
+        self._clock = datetime.min.replace(tzinfo=UTC)
+
+    async def commit(self, proposal: Proposal, *, settles: bool = True) -> None:
+        """Appends the proposal and all that is then owed, or raises why the guards refuse it."""
+        await self._enqueue(proposal, settles)
+
+    async def settle(self, now: datetime | None = None) -> None:
+        """Returns when nothing is owed on a confirmed tail. `now` overrules a slower clock."""
+        self._clock = max(self._clock, now or self._clock)
+        await self._enqueue(None, True)
+
+    async def reach(self, stored: Stored, event: Event[Fact], previous: int | None) -> None:
+        """Catches up with a delivered event, which follows sequence `previous` if that is known."""
+        if self.sequence >= stored.sequence:
+            return
+        async with self._turn:
+            if previous == self.sequence:
+                self._take(stored, event)
+            elif self.sequence < stored.sequence:
+                await self._read_on(stored, event)
+                if self.sequence < stored.sequence:
+                    await self._confirm()
+
+    async def sync(self) -> Thread:
+        """The state with every acknowledged event in it."""
+        async with self._turn:
+            await self._confirm()
+        return self.state
+
+    def _enqueue(self, proposal: Proposal | None, settles: bool) -> asyncio.Future[None]:
+        loop = asyncio.get_running_loop()
+        commit = _Commit(proposal, settles, self._writer.new_id(), loop.create_future())
+        self._pending.append(commit)
+        # In a task of its own, so that one caller's cancellation leaves the others whole.
+        self._flusher = self._flusher or loop.create_task(self._flush())
+        return commit.done
+
+    async def _flush(self) -> None:
+        while self._pending:
+            async with self._turn:
+                commits, self._pending = self._pending, []
+                failure = None
+                try:
+                    await self._write(commits)
+                except Exception as error:
+                    failure = error
+                self._sent.clear()
+            for commit in commits:
+                if commit.done.cancelled():
+                    continue
+                if refusal := failure or commit.refusal:
+                    commit.done.set_exception(refusal)
+                else:
+                    commit.done.set_result(None)
+        self._flusher = None
+
+    async def _write(self, commits: Sequence[_Commit]) -> None:
+        while True:
+            if not (drafts := self._plan(commits)):
+                if not await self._confirm():
+                    return
+            elif not await self._append(drafts):
+                if not await self._read_on() and not await self._confirm():
+                    await asyncio.sleep(0.002)
+            # A timer that fired before its event was stored found nothing due.
+            elif not self.state.alarms or min(self.state.alarms)[0] > datetime.now(UTC):
+                return
+            else:
+                commits = [c for c in commits if c.settles and not c.refusal]
+
+    def _plan(self, commits: Sequence[_Commit]) -> list[Draft]:
+        now = max(datetime.now(UTC), self._clock)
+        pen = Pen(self.id, self._writer.source, now, self._writer.new_id)
+        settles = any(commit.settles for commit in commits)
+        drafts = list(settle(self.state, pen)) if settles else []
+        for commit in commits:
+            if not commit.proposal or self._sent.get(commit.id):
+                continue
+            state, commit.refusal = drafts[-1].after if drafts else self.state, None
+            try:
+                admit(state, commit.proposal)
+            except HandloomError as refusal:
+                commit.refusal = refusal
+                continue
+            first, owed = draft(state, commit.proposal, pen, commit.id)
+            drafts += [first, *settle(first.after, pen, owed)] if settles else [first]
+        return drafts
+
+    async def _append(self, drafts: Sequence[Draft]) -> bool:
+        await self._writer.timers.arm(self.id, drafts)
+        count = LARGEST_BATCH if len(drafts) >= BATCH_FROM else 1
+        for start in range(0, len(drafts), count):
+            chunk = drafts[start : start + count]
+            events = [each.event for each in chunk]
+            self._sent.update((event.id, False) for event in events)
+            if not (stored := await self._writer.log.append(events, self.sequence)):
+                return False
+            self.state, self.sequence, self.size = chunk[-1].after, stored[0], self.size + stored[1]
+            for each in chunk:
+                self._appended(each)
+        return True
+
+    def _appended(self, appended: Draft) -> None:
+        self._sent[appended.event.id] = True
+        self._writer.on_append(appended)
+
+    async def _confirm(self) -> bool:
+        """Reads on to the leader's tail. Whether anything changed."""
+        before, tail = self.sequence, await self._writer.log.tail(self.id)
+        if tail < self.sequence:
+            # The thread has expired, or the stream was restored from an older copy.
+            self.state, self.sequence, self.size = Thread(), 0, 0
+        while self.sequence < tail and not await self._read_on():
+            await asyncio.sleep(0.01)
+            tail = await self._writer.log.tail(self.id)
+        return self.sequence != before
+
+    async def _read_on(self, known: Stored | None = None, event: Event[Fact] | None = None) -> bool:
+        before = self.sequence
+        async for stored in self._writer.log.read(self.id, self.sequence):
+            self._take(stored, event if known and known.sequence == stored.sequence else None)
+        return self.sequence != before
+
+    def _take(self, stored: Stored, event: Event[Fact] | None) -> None:
+        before = self.state
+        try:
+            event = next_event(stored, before.position, event)
+            self.state = evolve(before, event)
+        except (MalformedError, AssertionError, LookupError, ValueError) as error:
+            logger.warning("Passed over message %d of %r: %s", stored.sequence, self.id, error)
+        else:
+            if event.id in self._sent:
+                self._appended(Draft(event, before, self.state))
+        self.sequence, self.size = stored.sequence, self.size + len(stored.body)
