@@ -47,7 +47,8 @@ class Canned:
 
     def answer(self, body, status=200, content_type="application/json", headers=None, missing=0):
         """`missing` bytes are promised and never sent."""
-        data = (body if isinstance(body, str) else json.dumps(body)).encode()
+        text = body if isinstance(body, str | bytes) else json.dumps(body)
+        data = text.encode() if isinstance(text, str) else text
         fields = {"content-type": content_type, "content-length": len(data) + missing}
         fields |= {"connection": "close", **(headers or {})}
         head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())

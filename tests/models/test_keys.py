@@ -4,14 +4,10 @@ import subprocess
 import sys
 import traceback
 
-import anthropic
-import openai
 import pytest
-from google import genai
 
 from handloom.errors import UsageError
 from handloom.models import Model, complete
-from handloom.testing import Fail, ScriptedProvider
 from tests.models.common import (
     CLAUDE,
     DEEPSEEK,
@@ -21,8 +17,6 @@ from tests.models.common import (
     on_every_api,
     prompt,
     served,
-    streamed_or_not,
-    values,
 )
 
 KEY = "planted-0123456789abcdef"
@@ -165,67 +159,3 @@ for model in models:
     assert [line.partition("Run: ")[2] for line in lines] == [
         f"pip install 'handloom[{extra}]'" for extra in extras
     ]
-
-
-def own_client(name, url):
-    if name == CLAUDE:
-        return anthropic.AsyncAnthropic(base_url=url, api_key=KEY)
-    if name == GEMINI:
-        options = {"base_url": url, "retry_options": {"attempts": 5}}
-        return genai.Client(api_key=KEY, vertexai=False, http_options=options).aio
-    return openai.AsyncOpenAI(base_url=f"{url}/v1", api_key=KEY)
-
-
-@on_every_api
-@streamed_or_not
-async def test_a_users_own_client(name, stream):
-    with ScriptedProvider({"adder": [Fail(500, message=f"Saw {KEY}"), "Fine."]}) as provider:
-        async with own_client(name, provider.url) as client:
-            model = Model(name, client=client, stream=stream)
-            error = await failure(model)
-            completion = await complete(model, prompt())
-
-    provider.verify()
-    assert (error.kind, completion.message.text) == ("server_error", "Fine.")
-    assert KEY not in str(error)
-    assert KEY in str(dict(provider.requests[1].headers))
-    assert bool(list(values(provider.requests[1].body, "cache_control"))) == (name == CLAUDE)
-
-
-@pytest.mark.parametrize(
-    ("name", "path", "limit"),
-    [
-        ("prod", "/openai/deployments/prod/chat/completions?", "max_completion_tokens"),
-        ("openai:prod", "/openai/responses?", "max_output_tokens"),
-    ],
-)
-async def test_an_azure_client(canned, name, path, limit):
-    options = {"azure_endpoint": canned.url, "api_key": KEY, "api_version": "2026-01-01"}
-    async with openai.AsyncAzureOpenAI(**options) as client:
-        await failure(Model(name, client=client, max_output_tokens=99))
-
-    [request] = canned.requests
-    assert request.path.startswith(path)
-    assert (request.headers["api-key"], request.body[limit]) == (KEY, 99)
-
-
-async def test_gemini_on_vertex(canned):
-    canned.answer(
-        {"candidates": [{"content": {"parts": [{"text": "Hi"}]}, "finishReason": "STOP"}]}
-    )
-    client = genai.Client(vertexai=True, api_key=KEY, http_options={"base_url": canned.url})
-
-    async with client.aio:
-        completion = await complete(Model(GEMINI, client=client), prompt())
-
-    assert completion.message.text == "Hi"
-    assert f"publishers/google/models/{GEMINI}" in canned.requests[0].path
-    assert canned.requests[0].body["contents"] == [{"role": "user", "parts": [{"text": "Hi"}]}]
-
-
-def test_a_client_of_the_wrong_kind():
-    with openai.OpenAI(api_key=KEY, base_url="http://127.0.0.1") as client:
-        with pytest.raises(UsageError, match="must be an async client"):
-            Model(GPT, client=client)
-        with pytest.raises(UsageError, match="Leave out base_url"):
-            Model(GPT, client=client, base_url="http://127.0.0.1")

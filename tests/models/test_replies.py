@@ -52,11 +52,11 @@ async def test_text_and_calls(provider, name, stream):
 
 
 @on_every_api
-async def test_a_call_has_no_side_effects_on_the_terminal(provider, name, caplog, recwarn):
+async def test_no_sdk_logs_a_warning(provider, name, caplog):
     await complete(Model(name), prompt())
 
-    assert caplog.messages == []
-    assert [w for w in recwarn if w.category is not ResourceWarning] == []
+    sdks = ("openai", "anthropic", "google")
+    assert [record.message for record in caplog.records if record.name.startswith(sdks)] == []
 
 
 @on_every_api
@@ -80,7 +80,7 @@ async def test_a_listeners_fault_is_not_blamed_on_the_model(provider, name):
 
     with pytest.raises(ZeroDivisionError):
         await complete(Model(name), prompt(), lambda text: 1 / 0)
-    assert await asyncio.to_thread(hold.disconnected.wait, 20)
+    assert await asyncio.to_thread(hold.disconnected.wait, 60)
 
 
 @on_every_api

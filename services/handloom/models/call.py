@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from handloom.errors import UsageError
 from handloom.models import prices
 from handloom.models.clients import borrow
 from handloom.models.endpoint import resolve
@@ -45,6 +46,11 @@ async def complete(
             return _completion(attempt)
         except ListenerError as error:
             raised = error.__cause__ or error
+        except ImportError as error:
+            raised = UsageError(
+                f"The client of the model {model.name} lacks a package ({error}). Install the "
+                "SDK's extra for its cloud, such as 'anthropic[bedrock]'."
+            )
         except Exception as error:
             failure = _failure(error, attempt)
             raised = ModelError(
@@ -105,7 +111,8 @@ def _failure(error: Exception, attempt: "Adapter") -> AttemptError:
     for status_name, body_name in ("status_code", "body"), ("code", "details"):
         if hasattr(error, status_name) and hasattr(error, body_name):
             status = getattr(error, status_name)
-            status = status if isinstance(status, int) else None
+            # An error inside a stream comes with the stream's own 200.
+            status = status if isinstance(status, int) and status != 200 else None
             return reported(getattr(error, body_name), status, headers)
     cause = error.__cause__ or error
     name = type(cause).__name__

@@ -19,6 +19,7 @@ SCRIPTED = "HANDLOOM_SCRIPTED_PROVIDER"
 # Given no key at all, an SDK would look for one in the environment.
 NO_KEY = "no-key"
 _SECRET_HEADER = re.compile(r"auth|key|token|secret|password|cookie|credential", re.IGNORECASE)
+_CLIENT_SECRETS = ("api_key", "auth_token", "access_token", "aws_secret_key", "aws_session_token")
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,10 @@ def resolve(model: "Model") -> Endpoint:
             protect(value)
             protect(value.rpartition(" ")[2])
     if model.client is not None:
-        for attribute in ("api_key", "auth_token"):
-            if isinstance(secret := getattr(model.client, attribute, None), str):
+        # Google's SDK keeps its key one level down.
+        holder = getattr(model.client, "_api_client", model.client)
+        for attribute in _CLIENT_SECRETS:
+            if isinstance(secret := getattr(holder, attribute, None), str):
                 protect(secret)
         return Endpoint(provider, address(model), client=model.client, headers=headers)
     return Endpoint(provider, address(model), _key(model), not model.base_url, headers=headers)

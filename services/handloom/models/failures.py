@@ -54,6 +54,7 @@ _BY_CODE: dict[str, ErrorKind] = {
     "invalid_prompt": "blocked",
     "rate_limit_error": "rate_limited",
     "rate_limit_exceeded": "rate_limited",
+    "throttlingException": "rate_limited",
     "overloaded_error": "overloaded",
     "server_is_overloaded": "overloaded",
     "timeout_error": "timeout",

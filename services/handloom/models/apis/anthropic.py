@@ -141,6 +141,14 @@ class Anthropic(RawAdapter):
             extra_headers=self.endpoint.headers,
         )
 
+    async def read_stream(self, opened: Any) -> None:
+        if "amazon.eventstream" not in opened.headers.get("content-type", ""):
+            await super().read_stream(opened)
+            return
+        # Bedrock streams binary frames, which the SDK decodes.
+        async for event in await opened.parse():
+            self.read_event(event.to_dict(warnings=False))
+
     @cached_property
     def _blocks(self) -> dict[int, Slot]:
         return {}

@@ -119,14 +119,15 @@ class RawAdapter(Adapter):
             label = response.headers.get("content-type", "").lower()
             self.streamed = "event-stream" in label or (self.streamed and "json" not in label)
             if self.streamed:
-                await self._read_stream(response)
+                await self.read_stream(opened)
                 return
             whole = json.loads(await response.aread())
             self.read_whole(whole)
             if whole.get("error"):
                 raise reported(whole)
 
-    async def _read_stream(self, response: httpx2.Response) -> None:
+    async def read_stream(self, opened: Any) -> None:
+        response: httpx2.Response = opened.http_response
         # Some servers mislabel their streams, and the SDKs accept that.
         response.headers["content-type"] = "text/event-stream"
         async for message in httpx2.EventSource(response, max_event_size=None):
