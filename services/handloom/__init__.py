@@ -1,0 +1,131 @@
+"""Teams of AI agents as event-sourced services on NATS JetStream."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from handloom.client import BlockingClient, Client, connect
+    from handloom.client.results import Result
+    from handloom.errors import (
+        ConflictError,
+        HandloomError,
+        NotFoundError,
+        UnavailableError,
+        UsageError,
+    )
+    from handloom.models import Model, Price
+    from handloom.teams.agent import Agent
+    from handloom.teams.code_executor import CodeExecutor
+    from handloom.teams.context import Context
+    from handloom.teams.control_tools import ask_user, handoff
+    from handloom.teams.function import Reply, node
+    from handloom.teams.helpers import END, Send
+    from handloom.teams.hooks import Hooks, Veto
+    from handloom.teams.human import Human
+    from handloom.teams.patterns.graph import Graph
+    from handloom.teams.patterns.parallel import Parallel
+    from handloom.teams.patterns.plan_act_reflect import PlanActReflect
+    from handloom.teams.patterns.plan_execute import PlanExecute
+    from handloom.teams.patterns.round_robin import RoundRobin
+    from handloom.teams.patterns.selector import Selector
+    from handloom.teams.patterns.supervisor import Supervisor
+    from handloom.teams.patterns.swarm import Swarm
+    from handloom.teams.sandbox import Sandbox
+    from handloom.teams.stop import External, MaxMessages, StopMessage, TextMention, When
+    from handloom.teams.tools import OutcomeUnknownError, tool
+    from handloom.worker import serve
+    from handloom_contracts.deltas import Delta
+    from handloom_contracts.events import Event
+    from handloom_contracts.messages import Media, Message
+    from handloom_contracts.topology import Budget
+
+# A name loads when it is first used, so that a command or a container pays only for what it needs.
+_HOMES = {
+    "handloom.client": "BlockingClient Client connect",
+    "handloom.client.results": "Result",
+    "handloom.errors": "ConflictError HandloomError NotFoundError UnavailableError UsageError",
+    "handloom.models": "Model Price",
+    "handloom.teams.agent": "Agent",
+    "handloom.teams.code_executor": "CodeExecutor",
+    "handloom.teams.context": "Context",
+    "handloom.teams.control_tools": "ask_user handoff",
+    "handloom.teams.function": "Reply node",
+    "handloom.teams.helpers": "END Send",
+    "handloom.teams.hooks": "Hooks Veto",
+    "handloom.teams.human": "Human",
+    "handloom.teams.patterns.graph": "Graph",
+    "handloom.teams.patterns.parallel": "Parallel",
+    "handloom.teams.patterns.plan_act_reflect": "PlanActReflect",
+    "handloom.teams.patterns.plan_execute": "PlanExecute",
+    "handloom.teams.patterns.round_robin": "RoundRobin",
+    "handloom.teams.patterns.selector": "Selector",
+    "handloom.teams.patterns.supervisor": "Supervisor",
+    "handloom.teams.patterns.swarm": "Swarm",
+    "handloom.teams.sandbox": "Sandbox",
+    "handloom.teams.stop": "External MaxMessages StopMessage TextMention When",
+    "handloom.teams.tools": "OutcomeUnknownError tool",
+    "handloom.worker": "serve",
+    "handloom_contracts.deltas": "Delta",
+    "handloom_contracts.events": "Event",
+    "handloom_contracts.messages": "Media Message",
+    "handloom_contracts.topology": "Budget",
+}
+
+__all__ = [
+    "END",
+    "Agent",
+    "BlockingClient",
+    "Budget",
+    "Client",
+    "CodeExecutor",
+    "ConflictError",
+    "Context",
+    "Delta",
+    "Event",
+    "External",
+    "Graph",
+    "HandloomError",
+    "Hooks",
+    "Human",
+    "MaxMessages",
+    "Media",
+    "Message",
+    "Model",
+    "NotFoundError",
+    "OutcomeUnknownError",
+    "Parallel",
+    "PlanActReflect",
+    "PlanExecute",
+    "Price",
+    "Reply",
+    "Result",
+    "RoundRobin",
+    "Sandbox",
+    "Selector",
+    "Send",
+    "StopMessage",
+    "Supervisor",
+    "Swarm",
+    "TextMention",
+    "UnavailableError",
+    "UsageError",
+    "Veto",
+    "When",
+    "ask_user",
+    "connect",
+    "handoff",
+    "node",
+    "serve",
+    "tool",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names.split():
+                return getattr(import_module(home), name)
+        raise AttributeError(f"module 'handloom' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -44,6 +44,9 @@ def apply(thread: Thread, event: Event[Fact]) -> Thread:
     else:
         assert run, f"{fact.type} with no run under way"
         run = _apply_to_run(run, event)
+    if run and run.paused and type(fact) is not facts.RunPaused:
+        # A waiting thread always ends in `run_paused`, so a reader can tell without folding.
+        run = run._replace(paused=False)
     return thread._replace(position=event.position, run=run, copying=event.origin is not None)
 
 

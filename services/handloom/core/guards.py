@@ -53,6 +53,8 @@ def _admit_step(thread: Thread, proposal: Proposal) -> None:
         return
     if not holds(node, proposal.attempt or 0, proposal.worker):
         raise SupersededError
+    if isinstance(fact, facts.Metered) and fact.usage and not node.model_call:
+        raise SupersededError
     if isinstance(fact, facts.Steered) and all(r.run != fact.request for r in thread.queue):
         raise AlreadyRecordedError
     if (node.halt or thread.run.cancel) and not isinstance(fact, facts.Metered | facts.Abandoned):

@@ -153,12 +153,13 @@ def steer(run: Run, path: str, message: Message) -> Run:
     """Gives a user's message to the task that took it, and to the teams above."""
     task = run.tasks[path]
     teams = list(run.teams_above(path))
-    if isinstance(task, NodeTask):
+    if isinstance(task, TeamTask):
+        teams.append(task)
+    # A chooser reads its team's conversation, and its own turn never joins it.
+    elif task.spec not in teams[0].spec.helpers:
         run = run.put(task._replace(steps=task.steps.plus([message])))
         # Its own team hears the message as part of its turn.
         teams = [team for team in teams if team.path != parent_path(path)]
-    else:
-        teams.append(task)
     for team in teams:
         conversation = team.progress.conversation.plus([Turn(message)])
         run = run.put(team._replace(progress=team.progress._replace(conversation=conversation)))
@@ -213,7 +214,7 @@ def reissue(run: Run, now: datetime) -> Run:
         if isinstance(task, NodeTask) and not task.suspended:
             task = task._replace(ticket=0)
         run = run.put(_reopened(task, now))
-    return run._replace(paused=False)
+    return run
 
 
 def _reopened(task: Task, now: datetime) -> Task:

@@ -1,0 +1,3 @@
+from handloom.cli import main
+
+main()

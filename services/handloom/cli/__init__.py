@@ -1,0 +1,39 @@
+"""The `handloom` command. A command's module imports what it needs only when it runs."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from handloom.cli.terminal import plain
+from handloom.errors import HandloomError, UsageError
+
+_MODULES = [
+    "serve",
+]
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except HandloomError as error:
+            click.echo(f"Error: {' '.join(plain(str(error)).splitlines())}", err=True)
+            ctx.exit(2 if isinstance(error, UsageError) else 1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="handloom")
+def main() -> None:
+    """Run teams of AI agents as event-sourced services on NATS JetStream."""
+    from dotenv import load_dotenv
+
+    try:
+        load_dotenv(".env", encoding="utf-8-sig")
+    except ValueError:
+        raise UsageError("Cannot read .env. Save it as UTF-8.") from None
+
+
+for _name in _MODULES:
+    for _command in import_module(f"handloom.cli.{_name}").COMMANDS:
+        main.add_command(_command)

@@ -1,0 +1,42 @@
+"""Runs a command's async body: as a one-off with a client, or as a service until it is stopped."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+import uvloop
+
+from handloom.client import Client
+from handloom.client.connecting import open_client
+from handloom.settings import Settings
+from handloom.telemetry import configure_logging
+
+T = TypeVar("T")
+
+
+def with_client(body: Callable[[Client], Awaitable[T]]) -> T:
+    async def connected() -> T:
+        async with open_client(Settings.read()) as client:
+            return await body(client)
+
+    return uvloop.run(connected())
+
+
+def run_service(settings: Settings, body: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """SIGTERM or Ctrl-C cancels `body`, which then unwinds in order. A second one hurries it."""
+
+    async def supervised() -> None:
+        task = asyncio.create_task(body())
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        await asyncio.wait([task])
+        if not task.cancelled():
+            task.result()
+
+    configure_logging(settings.log_format == "json")
+    uvloop.run(supervised())
+
+
+async def forever() -> None:
+    await asyncio.Event().wait()

@@ -1,0 +1,109 @@
+"""Answering, ending and retrying runs. Each works at any depth, from any process."""
+
+import getpass
+from typing import Any
+
+from handloom.bus.packing import pack
+from handloom.bus.thread_log import ThreadLog
+from handloom.client.base import Part
+from handloom.client.starting import overridden
+from handloom.core.state import Proposal
+from handloom.errors import ConflictError, UsageError
+from handloom.teams.user_code import as_message
+from handloom_contracts import facts
+from handloom_contracts.requests import Started
+from handloom_contracts.topology import Budget
+
+
+class Controls(Part):
+    """`by` says who answered. By default it is this process's user."""
+
+    async def approve(
+        self,
+        thread_id: str,
+        request_id: str,
+        arguments: dict[str, Any] | None = None,
+        *,
+        by: str | None = None,
+    ) -> Started:
+        """Lets a call run, with other `arguments` if given. One of unknown outcome runs again."""
+        if not isinstance(arguments, dict | None):
+            raise UsageError("Edited arguments must be a JSON object that holds them all.")
+        return await self._answer(thread_id, request_id, "approve", arguments, by)
+
+    async def reject(
+        self, thread_id: str, request_id: str, reason: str = "", *, by: str | None = None
+    ) -> Started:
+        """Fails the call, and tells the model why."""
+        return await self._answer(thread_id, request_id, "reject", reason or None, by)
+
+    async def resolve(
+        self, thread_id: str, request_id: str, answer: Any, *, by: str | None = None
+    ) -> Started:
+        """Answers a question, or supplies the result of a call whose outcome is unknown."""
+        if answer is None or answer == "":
+            raise UsageError("The answer is empty. Give one, or reject the request.")
+        return await self._answer(thread_id, request_id, "reply", answer, by)
+
+    async def cancel(self, thread_id: str, run_id: str | None = None, detail: str = "") -> Started:
+        """Ends the run now. Calls in flight are interrupted, and partial text is kept."""
+        log = await self._open(thread_id)
+        # Settled here, so that a run with no live worker ends too.
+        return await self._tell(log, run_id, facts.CancelRequested(detail=detail), settles=True)
+
+    async def stop(self, thread_id: str, run_id: str | None = None) -> Started:
+        """Ends the run once the current turn has finished."""
+        return await self._tell(await self._open(thread_id), run_id, facts.StopRequested())
+
+    async def retry(self, thread_id: str, budget: Budget | None = None) -> Started:
+        """Continues the thread's failed run from where it stopped, with `budget` if given."""
+        log = await self._open(thread_id)
+        failed = log.state.failed
+        budget = overridden(failed.root.spec.budget, budget) if failed and budget else None
+        return await self._tell(
+            log, failed.id if failed else "", facts.RetryRequested(budget=budget)
+        )
+
+    async def _answer(
+        self, thread_id: str, request_id: str, decision: facts.Decision, said: Any, by: str | None
+    ) -> Started:
+        log = await self._open(thread_id)
+        requests = {e.data.request: e for e in log.state.run.requests()} if log.state.run else {}
+        still_open = f"Open requests: {', '.join(requests) or 'none'}."
+        if not request_id:
+            raise UsageError(f"Say which request this answers, by its id. {still_open}")
+        if not (asked := requests.get(request_id)):
+            raise ConflictError(
+                f"Request {request_id!r:.80} is not open, and each is answered once. {still_open}"
+            )
+        message = None if said is None else as_message("user", said)
+        fact = facts.Answered(
+            request=request_id, decision=decision, by=by or _user(), message=message
+        )
+        return await self._tell(log, asked.run, fact, task=asked.task)
+
+    async def _tell(
+        self,
+        log: ThreadLog,
+        run_id: str | None,
+        fact: facts.Input,
+        *,
+        task: str | None = None,
+        settles: bool = False,
+    ) -> Started:
+        """By default it is about the run under way, or else the next in the queue."""
+        run = log.state.run or log.state.failed
+        if run_id is None:
+            waiting = [log.state.run.request] if log.state.run else log.state.queue
+            run_id = waiting[0].run if waiting else ""
+        task = task or (run.root.path if run and run.id == run_id else "")
+        fact = await pack(fact, log.id, None, self.bus.blobs)
+        await log.commit(Proposal(run_id, task, fact), settles=settles)
+        return Started(thread_id=log.id, run_id=run_id)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"

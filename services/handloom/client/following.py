@@ -1,0 +1,92 @@
+"""Follows a thread with no gap or repeat, and with no consumer on the server.
+
+The server repeats each stored event on a live subject, at most once. Whatever is missed there, or
+dropped because the reader is slow, is read from the log.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+
+from nats.aio.msg import Msg
+from nats.errors import Error as NatsError
+
+from handloom.bus.bus import Bus
+from handloom.bus.jetstream import Stored
+from handloom.bus.log import EXPECTED
+from handloom.bus.reading import MalformedError, next_event
+from handloom_contracts.deltas import Delta
+from handloom_contracts.events import Event
+from handloom_contracts.facts import Fact
+
+_BUFFER = 256
+_POLL = 2.0
+
+News = Event[Fact] | Delta
+
+
+class Follower:
+    def __init__(self, bus: Bus, thread: str, sequence: int = 0, position: int = 0) -> None:
+        self._bus, self._thread = bus, thread
+        self.sequence, self.position = sequence, position
+        self._heard: deque[Msg] = deque(maxlen=_BUFFER)
+        self._stirred = asyncio.Event()
+
+    @asynccontextmanager
+    async def listening(self, subjects: Sequence[str]) -> AsyncIterator[None]:
+        subscriptions = [await self._bus.nats.subscribe(each, cb=self._hear) for each in subjects]
+        try:
+            yield
+        finally:
+            for subscription in subscriptions:
+                with suppress(NatsError):
+                    await subscription.unsubscribe()
+
+    async def stored(self) -> AsyncIterator[Event[Fact]]:
+        """The events that it has not given yet."""
+        async for stored in self._bus.log.read(self._thread, self.sequence):
+            if event := self._take(stored):
+                yield event
+
+    async def at_end(self) -> bool:
+        return await self._bus.log.tail(self._thread) <= self.sequence
+
+    async def news(self) -> AsyncIterator[News]:
+        """Waits for a while, and gives what has happened."""
+        behind = False
+        if not self._heard:
+            self._stirred.clear()
+            try:
+                async with asyncio.timeout(_POLL):
+                    await self._stirred.wait()
+            except TimeoutError:
+                behind = True
+        while self._heard:
+            message = self._heard.popleft()
+            headers = message.headers or {}
+            if not (sequence := int(headers.get("Nats-Sequence", 0))):
+                with suppress(ValueError):
+                    yield Delta.model_validate_json(message.data)
+            elif headers.get(EXPECTED) == str(self.sequence):
+                if event := self._take(Stored(sequence, message.subject, message.data)):
+                    yield event
+            elif sequence > self.sequence:
+                async for event in self.stored():
+                    yield event
+        if behind:
+            async for event in self.stored():
+                yield event
+
+    async def _hear(self, message: Msg) -> None:
+        self._heard.append(message)
+        self._stirred.set()
+
+    def _take(self, stored: Stored) -> Event[Fact] | None:
+        self.sequence = stored.sequence
+        try:
+            event = next_event(stored, self.position)
+        except MalformedError:
+            return None
+        self.position = event.position
+        return event

@@ -1,0 +1,95 @@
+"""Tools that run no code. They move control: to another member, to a delegate or to a person."""
+
+from pydantic import BaseModel, Field
+
+from handloom.errors import UsageError
+from handloom.teams.member import Member, Scope, checked_name, checked_seconds, name_of
+from handloom.teams.tools import Arguments, BaseTool, schema_of, validated
+from handloom.teams.user_code import as_message
+from handloom_contracts.facts import Handoff
+from handloom_contracts.messages import Message
+
+
+class _Task(BaseModel):
+    task: str = Field(description="What to do, with all that is needed. Nothing else is shared.")
+
+
+class _Question(BaseModel):
+    question: str
+
+
+class Transfer(BaseTool):
+    def __init__(
+        self,
+        target: str,
+        description: str = "",
+        scope: Scope = "team",
+        payload: type[BaseModel] | None = None,
+        hide_history: bool = False,
+    ) -> None:
+        parameters = schema_of(payload) if payload else {"type": "object", "properties": {}}
+        description = f"Hand the conversation to {target}. {description}".strip()
+        super().__init__(f"transfer_to_{target}", description, parameters)
+        self.target, self.scope = target, scope
+        self._payload, self._hide_history = payload, hide_history
+
+    def check(self, arguments: Arguments) -> None:
+        self.handoff(arguments)
+
+    def handoff(self, arguments: Arguments) -> Handoff:
+        payload = as_message("user", validated(self._payload, arguments)) if self._payload else None
+        return Handoff(
+            target=self.target, scope=self.scope, payload=payload, hide_history=self._hide_history
+        )
+
+
+class Delegate(BaseTool):
+    def __init__(
+        self, member: Member, name: str, description: str, input: type[BaseModel] | None
+    ) -> None:
+        super().__init__(name, description or f"Give a task to {name}.", schema_of(input or _Task))
+        self.member, self._input = member, input or _Task
+
+    def check(self, arguments: Arguments) -> None:
+        self.brief(arguments)
+
+    def brief(self, arguments: Arguments) -> Message:
+        value = validated(self._input, arguments)
+        return as_message("user", value.task if isinstance(value, _Task) else value)
+
+
+class Question(BaseTool):
+    def __init__(self, name: str, description: str, timeout: float | None) -> None:
+        super().__init__(name, description, schema_of(_Question))
+        self.timeout = checked_seconds(name, "timeout", timeout)
+
+    def check(self, arguments: Arguments) -> None:
+        validated(_Question, arguments)
+
+
+def handoff(
+    target: Member | str,
+    description: str = "",
+    *,
+    scope: Scope = "team",
+    payload: type[BaseModel] | None = None,
+    hide_history: bool = False,
+) -> Transfer:
+    """A tool that ends the agent's turn and gives the next one to `target`.
+
+    With `scope="parent"`, `target` is in the team above, and only the payload crosses to it.
+    """
+    if scope not in ("team", "parent"):
+        raise UsageError(f"A handoff's scope is 'team' or 'parent', not {scope!r}.")
+    description = description or getattr(target, "description", "")
+    return Transfer(checked_name(name_of(target)), description, scope, payload, hide_history)
+
+
+def ask_user(
+    name: str = "ask_user",
+    description: str = "Ask the user a question, and wait for the answer.",
+    *,
+    timeout: float | None = None,
+) -> Question:
+    """A tool that pauses the run until a person answers."""
+    return Question(name, description, timeout)

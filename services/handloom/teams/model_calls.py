@@ -1,0 +1,83 @@
+"""The one retry policy: a journalled model call, tried again and then on each fallback."""
+
+from collections.abc import Sequence
+
+from handloom.core import budgets
+from handloom.models import Completion, Model, ModelError, Prompt, bound, retry_delay
+from handloom.teams.step import Step, StepError
+from handloom_contracts.facts import ModelFailed, ModelStarted
+from handloom_contracts.messages import Usage
+
+LOST = Usage(model_calls=1, unpriced_calls=1)
+"""A call that may have been billed. It keeps its reservation."""
+
+_MAYBE_BILLED = ("timeout", "incomplete_stream", "malformed", "connection")
+_EVERYONES_PROBLEM = ("rate_limited", "overloaded")
+_TRIES_BEFORE_FALLBACK = 3
+
+
+def failures(step: Step, *, summarising: bool = False) -> list[ModelFailed]:
+    return [each for each in step.task.model_failures if each.summarising == summarising]
+
+
+async def call_model(
+    step: Step,
+    models: Sequence[Model],
+    prompt: Prompt,
+    *,
+    shown: bool = False,
+    summarising: bool = False,
+) -> Completion:
+    """The caller records the outcome. Tries are counted in the log, so a crash resets nothing."""
+    while True:
+        failed = failures(step, summarising=summarising)
+        given_up = [number for number, failure in enumerate(failed, 1) if not failure.retry]
+        if len(given_up) >= len(models):
+            raise StepError(f"model_{failed[-1].reason}", failed[-1].detail)
+        model, tries = models[len(given_up)], len(failed) - max(given_up, default=0) + 1
+
+        await step.back_off(model, 0)
+        await step.record(
+            ModelStarted(
+                model=model.name,
+                provider=model.provider,
+                reserve=_reservation(step, model, prompt),
+                summarising=summarising,
+            )
+        )
+        try:
+            return await step.complete(model, prompt, shown=shown)
+        except ModelError as error:
+            delay, kind = retry_delay(error, tries), error.kind
+            if model is not models[-1] and (tries >= _TRIES_BEFORE_FALLBACK or (delay or 0) > 30):
+                delay = None
+            # A summariser's input can be made smaller, so its model is not given up.
+            retry = delay is not None or (summarising and kind == "overflow")
+            await step.record(_failure(model, error, retry, summarising))
+            if kind == "overflow":
+                raise StepError("model_overflow", str(error)) from None
+        if delay:
+            await step.back_off(model, delay, shared=kind in _EVERYONES_PROBLEM)
+
+
+def _failure(model: Model, error: ModelError, retry: bool, summarising: bool) -> ModelFailed:
+    unknown = LOST if error.kind in _MAYBE_BILLED else Usage(model_calls=1)
+    return ModelFailed(
+        model=model.name,
+        reason=error.kind,
+        detail=str(error),
+        retry=retry,
+        summarising=summarising,
+        usage=error.usage or unknown,
+    )
+
+
+def _reservation(step: Step, model: Model, prompt: Prompt) -> Usage | None:
+    limits = budgets.limits(step.run, step.path)
+    if "cost" in limits and not model.priced:
+        raise StepError(
+            "unpriced_model",
+            f"The budget limits cost, but {model.name!r} has no known price. Give it one with "
+            "Model(..., price=Price(...)), or limit tokens instead.",
+        )
+    return bound(model, prompt) if limits & {"cost", "tokens"} else None

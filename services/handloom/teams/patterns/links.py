@@ -1,0 +1,44 @@
+"""What can be worked out from who leads to whom: what is reachable, and what a join waits for."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from handloom.errors import UsageError
+from handloom.teams.team import Team
+
+Links = Mapping[str, Collection[str]]
+
+
+def reachable(starts: Iterable[str], links: Links, barred: Collection[str] = ()) -> set[str]:
+    found, frontier = set(), list(starts)
+    while frontier:
+        if (name := frontier.pop()) not in found and name not in barred:
+            found.add(name)
+            frontier += links.get(name, ())
+    return found
+
+
+def check_reachable(team: Team, entry: Collection[str], links: Links) -> None:
+    found = reachable(entry, links)
+    if lost := [name for name in team.members if name not in found]:
+        raise UsageError(
+            f"In {team.name!r}, {', '.join(map(repr, lost))} is unreachable from the entry. "
+            "Add an edge, a route or a handoff to it, or remove it."
+        )
+
+
+def waits_for(entry: Collection[str], links: Links) -> dict[str, tuple[str, ...]]:
+    """For each join, the nodes on its incoming branches.
+
+    A branch starts after the nodes that every path to the join passes, and a node that can only
+    be reached through the join is on a back edge. Neither kind is waited for.
+    """
+    names = reachable(entry, links)
+    behind = {name: names - reachable(entry, links, [name]) for name in names}
+    sources = {name: [s for s in names if name in links.get(s, ())] for name in names}
+    waits = {}
+    for join in sorted(names):
+        if len(sources[join]) + (join in entry) > 1:
+            barred = behind[join] | {name for name in names if join in behind[name]}
+            if branches := reachable(sources[join], sources, barred):
+                waits[join] = tuple(sorted(branches))
+    return waits

@@ -1,0 +1,34 @@
+from collections.abc import Sequence
+from typing import Unpack
+
+from handloom.errors import UsageError
+from handloom.teams.context import Context
+from handloom.teams.function import Function, NodeFunction
+from handloom.teams.member import Generated, Member, checked_name
+from handloom.teams.patterns.graph import Graph
+from handloom.teams.team import TeamOptions
+
+
+async def _side_by_side(ctx: Context) -> str:
+    return "\n\n".join(f"{result.agent}: {result.content}" for result in ctx.results)
+
+
+class Parallel(Graph):
+    """All members get the task, and none sees another's answer. `merge` gets them all, in order."""
+
+    def __init__(
+        self,
+        name: str,
+        members: Sequence[Member],
+        *,
+        merge: Member | NodeFunction = _side_by_side,
+        collect_failures: bool = False,
+        **options: Unpack[TeamOptions],
+    ) -> None:
+        if not members:
+            raise UsageError(f"Team {name!r} has no members. Give it a list of at least one.")
+        if not isinstance(merge, Member):
+            merge = Function(merge, Generated(f"{checked_name(name)}:merge"))
+        nodes = [*members, merge]
+        super().__init__(name, nodes, entry=members, collect_failures=collect_failures, **options)
+        self.edge(members, merge)

@@ -1,0 +1,48 @@
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from handloom.errors import UsageError
+from handloom.models import Model, as_model
+from handloom.teams.choosers import Chooser
+from handloom.teams.function import NodeFunction, takes_context
+from handloom.teams.helpers import END, Router
+from handloom.teams.member import Member, Node
+from handloom.teams.team import Team, TeamOptions
+from handloom_contracts.topology import Selection
+
+
+class Selector(Team):
+    """Group chat. `select` names each speaker, and where it returns None, the model does."""
+
+    def __init__(
+        self,
+        name: str,
+        members: Sequence[Member],
+        *,
+        model: str | Model | None = None,
+        select: NodeFunction | None = None,
+        instructions: str = "",
+        allow_repeat: bool = False,
+        max_turns: int = 20,
+        base_url: str | None = None,
+        api_key_env: str | None = None,
+        fallbacks: Sequence[str | Model] = (),
+        **options: Unpack[TeamOptions],
+    ) -> None:
+        super().__init__(name, members, max_turns, options)
+        choosers: list[Node] = []
+        if select:
+            paths: dict[Any, str] = {member: member for member in self.members} | {None: END}
+            choosers.append(Router(self.own("select"), takes_context(select, "`select`"), paths))
+        if model:
+            model = as_model(model, base_url, api_key_env)
+            chooser = self.own("chooser")
+            choosers.append(Chooser(chooser, model, instructions=instructions, fallbacks=fallbacks))
+        if not choosers:
+            raise UsageError(f"Selector {name!r} cannot pick a speaker. Give it model= or select=.")
+        self.helpers += choosers
+        names = tuple(chooser.name for chooser in choosers)
+        self._pattern = Selection(kind="selector", choosers=names, allow_repeat=allow_repeat)
+
+    def pattern(self) -> Selection:
+        return self._pattern

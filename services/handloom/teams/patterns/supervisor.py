@@ -1,0 +1,55 @@
+from collections.abc import Sequence
+from typing import Unpack
+
+from handloom.errors import UsageError
+from handloom.models import Model, as_model
+from handloom.teams.agent import Agent
+from handloom.teams.choosers import FINISH, Chooser
+from handloom.teams.member import Member
+from handloom.teams.team import Team, TeamOptions
+from handloom_contracts.topology import Supervision
+
+_SYNTHESISE = "Combine the workers' answers into one complete answer to the user's task."
+
+
+class Supervisor(Team):
+    """A model names each worker in turn, with a brief, until it says that the task is done.
+
+    The output is the last worker's answer, or with `synthesise` the model's own from them all.
+    With `private`, a worker sees its brief and nothing else.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        model: str | Model,
+        workers: Sequence[Member],
+        *,
+        instructions: str = "",
+        max_rounds: int = 10,
+        synthesise: bool = False,
+        private: bool = False,
+        base_url: str | None = None,
+        api_key_env: str | None = None,
+        fallbacks: Sequence[str | Model] = (),
+        **options: Unpack[TeamOptions],
+    ) -> None:
+        super().__init__(name, workers, max_rounds, options)
+        if FINISH in self.members:
+            raise UsageError(f"In {name!r}, {FINISH} is the supervisor's own word. Rename it.")
+        model = as_model(model, base_url, api_key_env)
+        chooser, synthesiser = self.own("chooser"), self.own("synthesiser")
+        self.helpers.append(Chooser(chooser, model, instructions=instructions, fallbacks=fallbacks))
+        if synthesise:
+            self.helpers.append(
+                Agent(synthesiser, model, description=_SYNTHESISE, fallbacks=fallbacks)
+            )
+        self._pattern = Supervision(
+            kind="supervisor",
+            chooser=chooser,
+            synthesiser=synthesiser if synthesise else None,
+            private=private,
+        )
+
+    def pattern(self) -> Supervision:
+        return self._pattern

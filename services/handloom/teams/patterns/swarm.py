@@ -1,0 +1,42 @@
+from collections.abc import Mapping, Sequence
+from typing import Unpack
+
+from handloom.teams.member import Member
+from handloom.teams.patterns.links import check_reachable
+from handloom.teams.team import Team, TeamOptions
+from handloom_contracts.topology import Swarming
+
+
+class Swarm(Team):
+    """Members hand to each other until one answers. A thread's next run starts with that one.
+
+    A member missing from `handoffs` may hand to anyone, and one with an empty list to nobody.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        members: Sequence[Member],
+        *,
+        entry: Member | str | None = None,
+        handoffs: Mapping[str, Sequence[Member | str]] | None = None,
+        max_turns: int = 30,
+        **options: Unpack[TeamOptions],
+    ) -> None:
+        super().__init__(name, members, max_turns, options)
+        self._entry = self.member(entry or members[0], "entry")
+        self._handoffs = {
+            source: tuple(target for target in self.members if target != source)
+            for source in self.members
+        }
+        for source, targets in (handoffs or {}).items():
+            listed = [targets] if isinstance(targets, str) else targets
+            named = tuple(self.member(target, "handoffs") for target in listed)
+            self._handoffs[self.member(source, "handoffs")] = named
+        check_reachable(self, [self._entry], self._handoffs)
+
+    def pattern(self) -> Swarming:
+        return Swarming(kind="swarm", entry=self._entry)
+
+    def handoffs(self) -> dict[str, tuple[str, ...]]:
+        return self._handoffs

@@ -1,0 +1,86 @@
+"""A node's window on its task. The worker gives it one on the log, and a replay one on a file."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from handloom.core.guards import SupersededError
+from handloom.core.state import Run, Thread
+from handloom.core.tasks import Call, NodeTask, TeamTask, parent_path
+from handloom.errors import HandloomError
+from handloom_contracts.facts import Fact
+from handloom_contracts.messages import Message
+from handloom_contracts.values import Bulky
+
+if TYPE_CHECKING:
+    from handloom.models import Completion, Model, Prompt
+    from handloom.teams.app import App
+
+B = TypeVar("B", bound=Bulky)
+
+
+class StepError(HandloomError):
+    """Fails the step with a named reason."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+class Pause(Exception):
+    """The step lets go of its worker, and is resumed after `seconds`, or at once elsewhere."""
+
+    def __init__(self, seconds: float | None = None) -> None:
+        self.seconds = seconds
+
+
+class Step(ABC):
+    def __init__(self, app: "App", thread_id: str, run_id: str, path: str) -> None:
+        self.app, self.thread_id, self.run_id, self.path = app, thread_id, run_id, path
+
+    @property
+    @abstractmethod
+    def thread(self) -> Thread:
+        """The state, with all that this step has recorded."""
+
+    @abstractmethod
+    async def record(self, fact: Fact) -> None:
+        """Appends a fact about this task, or raises why the guards refuse it."""
+
+    @abstractmethod
+    async def load(self, value: B) -> B:
+        """The value with its bulk in place."""
+
+    @abstractmethod
+    async def complete(self, model: "Model", prompt: "Prompt", *, shown: bool) -> "Completion":
+        """Makes the model call that was just announced. If `shown`, its text is streamed."""
+
+    @abstractmethod
+    async def invoke(self, call: Call, effect: Callable[[], Awaitable[Message]]) -> Message:
+        """Makes the tool call that was just announced."""
+
+    @abstractmethod
+    async def back_off(self, model: "Model", seconds: float, *, shared: bool = False) -> None:
+        """Waits `seconds`, and for as long as any replica has been told to leave `model` alone."""
+
+    @property
+    def run(self) -> Run:
+        if not (run := self.thread.run) or run.id != self.run_id or self.path not in run.tasks:
+            raise SupersededError
+        return run
+
+    @property
+    def task(self) -> NodeTask:
+        return self.run.node(self.path)
+
+    @property
+    def team(self) -> TeamTask | None:
+        """The team that gave this task, unless an agent called the node as a tool."""
+        parent = self.run.tasks[parent_path(self.path)]
+        return parent if isinstance(parent, TeamTask) else None
+
+    def sign(self, message: Message) -> Message:
+        task = self.task
+        return message.model_copy(
+            update={"agent": task.spec.name, "namespace": task.start.namespace}
+        )

@@ -1,0 +1,144 @@
+"""What every team has: members, limits, a stop condition, a budget and state."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TypedDict
+
+from handloom.errors import UsageError
+from handloom.teams.context import Context
+from handloom.teams.helpers import Judge, Reducer
+from handloom.teams.member import Generated, Member, Node, Scope, checked_count, name_of
+from handloom.teams.state import StateType
+from handloom.teams.stop import Stop, as_stop
+from handloom_contracts.topology import Budget, Pattern, StateShape, TeamSpec
+
+MAX_DEPTH = 16
+
+
+class TeamOptions(TypedDict, total=False):
+    """What any team takes."""
+
+    description: str
+    """What a chooser reads when this team is a member."""
+    stop: Stop | Callable[[Context], object] | None
+    state: type | None
+    budget: Budget | None
+    concurrency: int
+    """How many of its tasks run at once. 256 by default."""
+    max_repeats: int | None
+    """How often a cycle may give the same output before it is stopped. 3 by default."""
+    answer_from: Member | str | None
+    """The member whose last reply is the output. By default, whoever answered last."""
+
+
+class Team(Member):
+    def __init__(
+        self, name: str, members: Sequence[Member], max_turns: int, options: TeamOptions
+    ) -> None:
+        super().__init__(name, options.get("description", ""))
+        if unknown := options.keys() - TeamOptions.__annotations__.keys():
+            raise UsageError(f"{type(self).__name__} {name!r} takes no option {min(unknown)!r}.")
+        self.members = _by_name(name, members)
+        self.helpers: list[Node] = []
+        self.max_turns = checked_count(name, "its turn limit", max_turns)
+        self._budget = options.get("budget")
+        if not isinstance(self._budget, Budget | None):
+            raise UsageError(f"The budget of {name!r} must be a Budget(...).")
+        self._concurrency = checked_count(name, "concurrency", options.get("concurrency", 256))
+        repeats = options.get("max_repeats", 3)
+        self._max_repeats = (
+            None if repeats is None else checked_count(name, "max_repeats", repeats, 2)
+        )
+        answer_from = options.get("answer_from")
+        self._answer_from = self.member(answer_from, "answer_from") if answer_from else None
+
+        self._stop = None
+        if stop := options.get("stop"):
+            stop = as_stop(stop)
+            judges = [Judge(self.own(f"stop{n}"), f) for n, f in enumerate(stop.functions, 1)]
+            self.helpers += judges
+            self._stop = stop.condition([judge.name for judge in judges])
+            for member in (member for leaf in self._stop.leaves for member in leaf.members):
+                self.member(member, "its stop condition")
+
+        self.state_type = StateType(name, state) if (state := options.get("state")) else None
+        if self.state_type and self.state_type.reducers:
+            self.helpers.append(Reducer(self.own("reducer"), self.state_type))
+        if _depth(self) > MAX_DEPTH:
+            raise UsageError(f"{name!r} nests teams more than {MAX_DEPTH} deep. Flatten it.")
+
+    @abstractmethod
+    def pattern(self) -> Pattern: ...
+
+    def handoffs(self) -> dict[str, tuple[str, ...]]:
+        """Whom each member may hand to."""
+        return {}
+
+    def own(self, role: str) -> Generated:
+        return Generated(f"{self.name}:{role}")
+
+    def member(self, member: Member | str, where: str) -> str:
+        """The name, if it is a member's."""
+        if not isinstance(name := name_of(member), str) or name not in self.members:
+            raise UsageError(
+                f"In {self.name!r}, {where} names {name!r}, which is not a member. "
+                f"Its members are: {', '.join(self.members)}."
+            )
+        return name
+
+    def children(self) -> Sequence[Member]:
+        return [*self.members.values(), *self.helpers]
+
+    def hands_to(self, scope: Scope) -> list[str]:
+        leaving = (target for m in self.members.values() for target in m.hands_to("parent"))
+        return list(leaving) if scope == "team" else []
+
+    def spec(self) -> TeamSpec:
+        handoffs = self.handoffs()
+        for name, member in self.members.items():
+            if barred := [t for t in member.hands_to("team") if t not in handoffs.get(name, ())]:
+                raise UsageError(
+                    f"{name!r} has a handoff to {barred[0]!r}, which {self.name!r} does not allow. "
+                    "Handoffs go between the nodes of a Graph, or the members of a Swarm."
+                )
+        shape = None
+        if state := self.state_type:
+            reducer = self.own("reducer") if state.reducers else None
+            fields, reduced = tuple(state.adapters), tuple(state.reducers)
+            shape = StateShape(fields=fields, reduced=reduced, reducer=reducer)
+        return TeamSpec(
+            kind="team",
+            name=self.name,
+            description=self.description,
+            pattern=self.pattern(),
+            members=tuple(member.spec() for member in self.members.values()),
+            helpers=tuple(helper.spec() for helper in self.helpers),
+            handoffs=handoffs,
+            max_turns=self.max_turns,
+            max_repeats=self._max_repeats,
+            concurrency=self._concurrency,
+            stop=self._stop,
+            state=shape,
+            budget=self._budget,
+            answer_from=self._answer_from,
+        )
+
+
+def _by_name(team: str, members: Sequence[Member]) -> dict[str, Member]:
+    if not isinstance(members, list | tuple) or not members:
+        raise UsageError(f"Team {team!r} has no members. Give it a list of at least one.")
+    named: dict[str, Member] = {}
+    for member in members:
+        if not isinstance(member, Member):
+            raise UsageError(
+                f"In {team!r}, {getattr(member, '__name__', member)!r} cannot be a member. "
+                "Give an Agent, a team, or a function decorated with @node."
+            )
+        if member.name in named:
+            raise UsageError(f"Team {team!r} has two members named {member.name!r}. Rename one.")
+        named[member.name] = member
+    return named
+
+
+def _depth(member: Member) -> int:
+    return isinstance(member, Team) + max(map(_depth, member.children()), default=0)

@@ -1,0 +1,176 @@
+"""One worker's attempt at one step, on the real log."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+
+from handloom import models
+from handloom.bus.packing import pack
+from handloom.bus.thread_log import ThreadLog
+from handloom.core.guards import HaltedError, OverBudgetError, SupersededError, holds
+from handloom.core.state import Proposal, Thread
+from handloom.core.tasks import Call, NodeTask
+from handloom.errors import UsageError
+from handloom.teams.function import timed_out
+from handloom.teams.member import Node
+from handloom.teams.model_calls import LOST
+from handloom.teams.step import B, Pause, Step, StepError
+from handloom.teams.user_code import describe
+from handloom.telemetry import traceparent_of
+from handloom.worker.host import Host
+from handloom.worker.streamer import Streamer
+from handloom_contracts import facts
+from handloom_contracts.messages import Message
+
+logger = logging.getLogger(__name__)
+
+LONGEST_SLEEP = 2.0
+"""A longer back-off lets go of the worker, and is ended by a timer."""
+TRIES_ALONE = 2
+
+
+class Attempt(Step):
+    def __init__(self, host: Host, log: ThreadLog, task: NodeTask) -> None:
+        assert log.state.run
+        super().__init__(host.app, log.id, log.state.run.id, task.path)
+        self.began = time.monotonic()
+        self._host, self._log, self._number = host, log, task.attempt + 1
+        self._topology = log.state.run.request.data.team
+        self._scope: asyncio.Timeout | None = None
+        self._cut = False
+        self._streamer: Streamer | None = None
+        self._usage = LOST
+
+    @property
+    def thread(self) -> Thread:
+        return self._log.state
+
+    @property
+    def is_superseded(self) -> bool:
+        task = self.thread.task(self.run_id, self.path)
+        return not isinstance(task, NodeTask) or not holds(task, self._number, self._host.id)
+
+    @property
+    def must_stop(self) -> bool:
+        task = self.thread.task(self.run_id, self.path)
+        return not task or bool(task.halt and task.halt.fact.interrupt)
+
+    def interrupt(self) -> None:
+        if self._scope and not self._scope.expired():
+            self._cut = True
+            self._scope.reschedule(0)
+
+    async def conclude(self, node: Node, *, suspect: bool) -> None:
+        """Returns with nothing owed on a confirmed tail, whatever became of the step."""
+        try:
+            try:
+                await self._conclude(node, suspect)
+            except HaltedError:
+                await self._end("", "")
+        except SupersededError:
+            await self._log.settle()
+
+    async def _conclude(self, node: Node, suspect: bool) -> None:
+        if self.task.halt:
+            raise HaltedError
+        try:
+            if suspect:
+                await self._suspect()
+            await self.record(await self._perform(node))
+        except (HaltedError, SupersededError):
+            raise
+        except Pause as pause:
+            await self.record(facts.Suspended(seconds=pause.seconds))
+        except (StepError, OverBudgetError) as error:
+            await self._end(error.reason, str(error))
+        except (Exception, asyncio.CancelledError) as error:
+            # User code may leak a cancellation that was never aimed at this task.
+            if (current := asyncio.current_task()) and current.cancelling():
+                raise
+            logger.warning("%s failed.", self.path, exc_info=not isinstance(error, UsageError))
+            await self._end("error", f"{node.name}: {describe(error)}")
+
+    async def _suspect(self) -> None:
+        if self.task.suspicions >= TRIES_ALONE:
+            raise StepError(
+                "poison",
+                f"Workers died each time they ran {self.path}, {TRIES_ALONE} times with nothing "
+                "beside it. Find what kills them, such as too little memory, and then retry.",
+            )
+        await self.record(facts.Suspected())
+
+    async def _perform(self, node: Node) -> facts.Outcome:
+        scope = self._scope = asyncio.timeout(node.timeout)
+        try:
+            async with scope:
+                with self._host.telemetry.within(traceparent_of(self.run, self.task.start.key)):
+                    return await node.perform(self)
+        except TimeoutError:
+            if not scope.expired():
+                raise
+            # A halted task refuses the pause, and a draining worker's goes to another replica.
+            raise (Pause() if self._cut else timed_out(node.name, node.timeout or 0)) from None
+        finally:
+            self._scope = None
+
+    async def _end(self, reason: str, detail: str) -> None:
+        """Ends the task with no answer. It keeps partial text, and leaves no call open."""
+        # A record that was interrupted may still be on its way.
+        await self._log.settle()
+        task = self.task
+        if task.halt:
+            reason, detail = task.halt.fact.reason, task.halt.fact.detail
+        if not task.calls:
+            partial = None
+            if task.model_call and self._streamer and (text := self._streamer.text):
+                model = task.model_call.data.model
+                partial = self.sign(Message(role="assistant", text=text, failed=True, model=model))
+            usage = self._usage if task.model_call else None
+            await self.record(
+                facts.Failed(reason=reason, detail=detail, message=partial, usage=usage)
+            )
+            return
+        if not task.halt:
+            await self.record(
+                facts.Halted(status="failed", reason=reason, detail=detail, interrupt=True)
+            )
+        await self.record(facts.Abandoned())
+
+    async def record(self, fact: facts.Fact) -> None:
+        if self._host.draining and isinstance(fact, facts.ModelStarted | facts.ToolStarted):
+            raise Pause
+        fact = await pack(fact, self.thread_id, self._topology, self._host.bus.blobs)
+        await self._log.commit(Proposal(self.run_id, self.path, fact, self._number, self._host.id))
+
+    async def load(self, value: B) -> B:
+        return await self._host.bus.blobs.load(self.thread_id, value) if value.blob else value
+
+    async def complete(
+        self, model: models.Model, prompt: models.Prompt, *, shown: bool
+    ) -> models.Completion:
+        if not (call := self.task.model_call):
+            raise SupersededError
+        streamer = self._streamer = Streamer(self._host.bus, call) if shown else None
+        self._usage = LOST
+        try:
+            completion = await models.complete(model, prompt, streamer.add if streamer else None)
+        finally:
+            if streamer:
+                streamer.close()
+        self._usage = completion.usage
+        return completion
+
+    async def invoke(self, call: Call, effect: Callable[[], Awaitable[Message]]) -> Message:
+        with self._host.telemetry.within(traceparent_of(self.run, call.key)):
+            return await effect()
+
+    async def back_off(self, model: models.Model, seconds: float, *, shared: bool = False) -> None:
+        backoff = self._host.backoff
+        if shared:
+            await backoff.share(model, seconds)
+        while seconds := max(seconds, backoff.remaining(model)):
+            if seconds > LONGEST_SLEEP:
+                raise Pause(seconds)
+            await asyncio.sleep(seconds)
+            seconds = 0

@@ -1,0 +1,19 @@
+"""What a worker shares with each of its steps."""
+
+import secrets
+from dataclasses import dataclass, field
+
+from handloom.bus.bus import Bus
+from handloom.teams.app import App
+from handloom.telemetry import Telemetry
+from handloom.worker.backoff import Backoff
+
+
+@dataclass
+class Host:
+    app: App
+    bus: Bus
+    telemetry: Telemetry
+    backoff: Backoff
+    id: str = field(default_factory=lambda: secrets.token_hex(6))
+    draining: bool = False

@@ -1,0 +1,55 @@
+"""A worker's claims in the registry: its teams' names, its app's name, and that it is alive."""
+
+import asyncio
+import os
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+
+from handloom.bus.registry import Deployment, Replica
+from handloom.errors import ConflictError, UnavailableError
+from handloom.teams.member import Node
+from handloom.worker.host import Host
+
+
+class Presence:
+    def __init__(self, host: Host, nodes: Sequence[Node], thread: str | None) -> None:
+        self._registry, self._app = host.bus.registry, host.app
+        self.replica = Replica(
+            id=host.id,
+            app=host.app.name,
+            nodes=tuple(node.name for node in nodes),
+            teams=tuple(host.app.teams),
+            threads=None if thread is None else (thread,),
+            host=socket.gethostname(),
+            pid=os.getpid(),
+        )
+
+    async def claim(self, *, take_over: bool) -> None:
+        for other in await self._siblings():
+            if not self._app.teams.keys() & other.teams:
+                raise ConflictError(
+                    f"App {other.app!r} is already running, with other teams "
+                    f"({', '.join(other.teams)}). Give this file another app name with --app."
+                )
+        for team in self._app.teams.values():
+            await self._registry.deploy(
+                Deployment(app=self._app.name, team=team), take_over=take_over
+            )
+        await self.announce()
+
+    async def announce(self) -> None:
+        await self._registry.announce(self.replica)
+
+    async def withdraw(self) -> None:
+        with suppress(TimeoutError, UnavailableError):
+            await asyncio.wait_for(self._registry.withdraw(self.replica), 1)
+
+    async def is_attended(self, thread: str) -> bool:
+        """Whether some live worker is meant to run this thread. If not, it was abandoned."""
+        if thread in (self.replica.threads or ()):
+            return True
+        return any(r.threads is None or thread in r.threads for r in await self._siblings())
+
+    async def _siblings(self) -> list[Replica]:
+        return [r for r in await self._registry.replicas() if r.app == self._app.name]

@@ -1,0 +1,157 @@
+"""Takes work items off their queues, and acknowledges each only when nothing more is owed."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from urllib.parse import unquote
+
+from handloom.bus.leases import Leases
+from handloom.bus.log import EXPECTED
+from handloom.bus.queue import Delivery, Queue
+from handloom.bus.reading import MalformedError, parse
+from handloom.bus.thread_log import ThreadLog
+from handloom.errors import UnreadableError
+from handloom.teams.member import Node
+from handloom.worker.attempt import Attempt
+from handloom.worker.host import Host
+from handloom.worker.solitude import Solitude
+from handloom_contracts.events import Event, UnknownEventError
+from handloom_contracts.facts import Fact
+from handloom_contracts.subjects import CONTROL, address
+
+logger = logging.getLogger(__name__)
+
+SUSPECT_FROM = 3
+"""The delivery of a work item from which it is run alone."""
+_FRESH = timedelta(seconds=0.25)
+"""An older work item may have been cancelled or done since, so its thread is read to the end."""
+
+
+class Worker:
+    def __init__(
+        self,
+        host: Host,
+        leases: Leases,
+        nodes: Sequence[Node],
+        accepts: Callable[[str], Awaitable[bool]] | None,
+    ) -> None:
+        """`accepts` says whether a thread's steps may run here. By default, all may."""
+        self.host, self.bus, self.nodes = host, host.bus, nodes
+        self._accepts, self._solitude = accepts, Solitude()
+        self._attempts: dict[str, dict[Attempt, Delivery]] = defaultdict(dict)
+        bus = host.bus
+        queue = partial(Queue, bus.js, leases, capacity=bus.settings.concurrency)
+        by_address = {address(host.app.name, node.name): node for node in nodes}
+        self.queues = [
+            queue(
+                bus.log.stream, to, bus.subjects.event(None, to=to), partial(self._on_event, node)
+            )
+            for to, node in {**by_address, CONTROL: None}.items()
+        ]
+        self.queues.append(queue(bus.timers.stream, CONTROL, bus.timers.fired, self._on_timer))
+
+    @property
+    def ready(self) -> bool:
+        """Whether it can take work now."""
+        return all(queue.ready for queue in self.queues)
+
+    async def start(self) -> None:
+        await asyncio.gather(*(queue.start(self._solitude.open) for queue in self.queues))
+
+    async def drain(self, seconds: float) -> None:
+        """Lets calls in flight finish for `seconds`, and passes each step on to another replica."""
+        self.host.draining = True
+        await asyncio.gather(*(queue.stop() for queue in self.queues))
+        await self._wait(seconds)
+        for attempts in self._attempts.values():
+            for attempt in attempts:
+                attempt.interrupt()
+        for handler in await self._wait(3):
+            handler.cancel()
+        await self._wait(1)
+
+    async def _wait(self, seconds: float) -> set[asyncio.Task[None]]:
+        running = {handler for queue in self.queues for handler in queue.running.values()}
+        return (await asyncio.wait(running, timeout=seconds))[1] if running else running
+
+    async def review(self, thread: str) -> None:
+        """Interrupts the thread's steps that were halted, and lets go of those superseded."""
+        if thread not in self._attempts:
+            return
+        with suppress(UnreadableError):
+            await self.bus.threads.open(thread).sync()
+        for attempt, delivery in self._attempts.get(thread, {}).items():
+            if attempt.must_stop:
+                attempt.interrupt()
+            elif attempt.is_superseded:
+                delivery.release()
+
+    async def review_long_steps(self) -> None:
+        """News of a halt comes at most once, and none comes of being superseded."""
+        since = time.monotonic() - self.bus.settings.lease
+        for thread, attempts in list(self._attempts.items()):
+            if any(attempt.began < since for attempt in attempts):
+                await self.review(thread)
+
+    async def _on_timer(self, delivery: Delivery) -> None:
+        log = self.bus.threads.open(unquote(delivery.stored.subject.rpartition(".")[2]))
+        try:
+            await log.settle(datetime.fromisoformat(delivery.stored.body.decode()))
+        except UnreadableError:
+            await delivery.postpone(30)
+        else:
+            await delivery.ack()
+
+    async def _on_event(self, node: Node | None, delivery: Delivery) -> None:
+        stored = delivery.stored
+        try:
+            event = parse(stored)
+            log = self.bus.threads.open(event.thread)
+            previous = (delivery.message.headers or {}).get(EXPECTED)
+            await log.reach(stored, event, int(previous) if previous else None)
+            if node:
+                await self._work(node, event, log, delivery)
+            else:
+                await log.settle()
+                await delivery.ack()
+            self.bus.threads.keep(log)
+        except MalformedError as error:
+            await self.bus.parked.add("worker", stored, str(error))
+            await delivery.ack()
+        except (UnknownEventError, UnreadableError) as error:
+            # A newer replica may be able to read it.
+            await self.bus.parked.add("worker", stored, str(error))
+            await delivery.postpone(30)
+
+    async def _work(
+        self, node: Node, item: Event[Fact], log: ThreadLog, delivery: Delivery
+    ) -> None:
+        if log.state.work(item) and self._accepts and not await self._accepts(log.id):
+            await delivery.postpone(2)
+            return
+        alone = delivery.count >= SUSPECT_FROM and log.state.work(item) is not None
+        await self._solitude.enter(alone=alone)
+        try:
+            if delivery.count > 1 or datetime.now(UTC) - item.time > _FRESH:
+                await log.sync()
+            if task := log.state.work(item):
+                attempt = Attempt(self.host, log, task)
+                self._attempts[log.id][attempt] = delivery
+                try:
+                    await attempt.conclude(node, suspect=alone)
+                finally:
+                    del self._attempts[log.id][attempt]
+                    if not self._attempts[log.id]:
+                        del self._attempts[log.id]
+            else:
+                await log.settle()
+        finally:
+            self._solitude.leave(alone=alone)
+        # If the work is still open, a later attempt holds it, and the acknowledgement is theirs.
+        if not log.state.work(item):
+            await delivery.ack()
