@@ -66,3 +66,8 @@ class BlockingClient:
     agents = _call(Client.agents)
     teams = _call(Client.teams)
     parked = _call(Client.parked)
+
+    threads = _call(Client.threads)
+    runs = _call(Client.runs)
+    forks = _call(Client.forks)
+    inbox = _call(Client.inbox)

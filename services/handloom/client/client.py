@@ -3,7 +3,8 @@
 from handloom.client.controls import Controls
 from handloom.client.inspection import Inspection
 from handloom.client.runs import Runs
+from handloom.client.threads import Listing
 
 
-class Client(Runs, Controls, Inspection):
+class Client(Runs, Controls, Listing, Inspection):
     """Get one from `async with handloom.connect() as client`."""

@@ -1,0 +1,98 @@
+"""What the projector answers. Send a query to `handloom.<tenant>.query.<its name>`.
+
+The reply is a `Page`, or a `Refusal`. It reflects every event stored before the query was sent.
+"""
+
+from typing import Annotated, ClassVar, Generic, Literal, TypeVar
+
+from pydantic import AwareDatetime, Field
+
+from handloom_contracts.messages import Usage
+from handloom_contracts.values import Value
+
+T = TypeVar("T")
+
+ThreadStatus = Literal["running", "waiting", "completed", "failed", "cancelled"]
+RunStatus = Literal[ThreadStatus, "queued", "steered"]
+
+LARGEST_PAGE = 500
+
+_Text = Annotated[str, Field(max_length=256)]
+
+
+class Summary(Value):
+    thread_id: str
+    team: str
+    app: str
+    title: str
+    """The start of the first task."""
+    stop_reason: str
+    """Empty until it has ended."""
+    output: str
+    """The start of the last output."""
+    position: int
+    """Of its last event."""
+    created: AwareDatetime
+    updated: AwareDatetime
+    usage: Usage
+    trace_id: str | None
+
+
+class ThreadSummary(Summary):
+    """Its team, app, status and trace are those of the run under way, or else of the last."""
+
+    status: ThreadStatus
+    run_id: str
+    runs: int
+    forked_from: str | None
+    """The thread that a fork or an import copied."""
+    forked_at: int | None
+    """The position of the last event that was copied."""
+
+
+class RunSummary(Summary):
+    run_id: str
+    status: RunStatus
+    """`steered` means that its message joined the run that was under way."""
+
+
+class Page(Value, Generic[T]):
+    items: list[T]
+    cursor: str | None = None
+    """Pass this to get the next page. None on the last."""
+
+
+class Query(Value, extra="forbid"):
+    name: ClassVar[str]
+
+    limit: Annotated[int, Field(ge=1, le=LARGEST_PAGE)] = 50
+    """A page of very large items holds fewer."""
+    cursor: Annotated[str, Field(pattern=r"^[0-9]{1,18}$")] | None = None
+
+
+class ThreadsQuery(Query):
+    """Threads that pass every filter, newest first. Its items are `ThreadSummary`."""
+
+    name: ClassVar = "threads"
+
+    status: ThreadStatus | None = None
+    team: _Text | None = None
+    search: _Text | None = None
+    """Plain text to find in the title or the thread's id, in any case."""
+    forked_from: _Text | None = None
+    finished_before: AwareDatetime | None = None
+    """Only threads with nothing left to do, whose last event is older than this."""
+
+
+class RunsQuery(Query):
+    """A thread's runs, oldest first. Its items are `RunSummary`."""
+
+    name: ClassVar = "runs"
+
+    thread_id: _Text
+
+
+class InboxQuery(Query):
+    """The open requests of all threads, oldest first. Its items are their `asked` events."""
+
+    name: ClassVar = "inbox"

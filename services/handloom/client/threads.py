@@ -1,0 +1,131 @@
+"""Lists across threads. These ask the projector, and reflect every event stored before the call."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, TypeVar
+
+from nats.errors import Error as NatsError
+from nats.errors import NoRespondersError
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from handloom.client.base import checked_id
+from handloom.client.inspection import Inspection
+from handloom.client.results import Request
+from handloom.errors import NotFoundError, UnavailableError, UsageError, problems
+from handloom_contracts.events import Event
+from handloom_contracts.facts import Asked
+from handloom_contracts.queries import (
+    LARGEST_PAGE,
+    InboxQuery,
+    Page,
+    Query,
+    RunsQuery,
+    RunSummary,
+    ThreadsQuery,
+    ThreadStatus,
+    ThreadSummary,
+)
+from handloom_contracts.requests import Refusal
+
+T = TypeVar("T")
+
+_ONE_TRY = 3.0
+_PATIENCE = 10.0
+"""Seconds to keep trying while a projector or NATS is slow. Another replica may answer."""
+_GRACE = 0.5
+"""Seconds for a projector to appear, as it may reconnect just after this client."""
+
+
+class Listing(Inspection):
+    async def threads(
+        self,
+        *,
+        status: ThreadStatus | None = None,
+        team: str | None = None,
+        search: str | None = None,
+        forked_from: str | None = None,
+        finished_before: datetime | None = None,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> Page[ThreadSummary]:
+        """Newest first. `search` is plain text to find in a thread's title or id."""
+        return await self._ask(
+            Page[ThreadSummary],
+            ThreadsQuery,
+            status=status,
+            team=team,
+            search=search,
+            forked_from=forked_from,
+            finished_before=finished_before,
+            limit=limit,
+            cursor=cursor,
+        )
+
+    async def runs(self, thread_id: str) -> list[RunSummary]:
+        """A thread's runs, oldest first."""
+        found = self._all(Page[RunSummary], RunsQuery, thread_id=checked_id(thread_id))
+        return [run async for run in found]
+
+    async def forks(self, thread_id: str) -> list[ThreadSummary]:
+        """The threads that hold copies of this one's events: its forks, and theirs."""
+        origins, forks = [checked_id(thread_id)], []
+        for origin in origins:
+            async for fork in self._all(Page[ThreadSummary], ThreadsQuery, forked_from=origin):
+                # An import can take the id of the thread that it came from.
+                if fork.thread_id not in origins:
+                    origins.append(fork.thread_id)
+                    forks.append(fork)
+        return forks
+
+    async def inbox(self, *, limit: int = 50, cursor: str | None = None) -> Page[Request]:
+        """What all threads are asking people, oldest first."""
+        page = await self._ask(Page[Event[Asked]], InboxQuery, limit=limit, cursor=cursor)
+        requests = []
+        for asked in page.items:
+            # Its thread may have been erased since, with its large values.
+            with suppress(NotFoundError):
+                requests.append(await self._request(asked))
+        return Page[Request](items=requests, cursor=page.cursor)
+
+    async def _all(self, reply: type[Page[T]], kind: type[Query], **terms: Any) -> AsyncIterator[T]:
+        cursor = None
+        while True:
+            page = await self._ask(reply, kind, limit=LARGEST_PAGE, cursor=cursor, **terms)
+            for item in page.items:
+                yield item
+            if not (cursor := page.cursor):
+                return
+
+    async def _ask(self, reply: type[Page[T]], kind: type[Query], **terms: Any) -> Page[T]:
+        try:
+            query = kind(**terms).model_dump_json(exclude_none=True).encode()
+        except ValidationError as error:
+            raise UsageError(f"Correct the query: {problems(error)}") from None
+        subject, began = self.bus.subjects.under("query", kind.name), time.monotonic()
+        while True:
+            patience = _PATIENCE
+            try:
+                answer = from_json((await self.bus.nats.request(subject, query, _ONE_TRY)).data)
+            except NoRespondersError:
+                patience = _GRACE
+                problem = (
+                    "No projector is ready. Start one with `handloom projector`, or wait until "
+                    "it has caught up with the log."
+                )
+            except NatsError as error:
+                problem = f"The projector did not answer ({error}). Check it and NATS."
+            else:
+                if "error" not in answer:
+                    return reply.model_validate(answer)
+                refusal = Refusal.model_validate(answer)
+                if refusal.error != UnavailableError.__name__:
+                    missing = refusal.error == NotFoundError.__name__
+                    raise (NotFoundError if missing else UsageError)(refusal.message)
+                problem = refusal.message
+            if time.monotonic() - began > patience:
+                raise UnavailableError(problem)
+            await asyncio.sleep(0.05)
