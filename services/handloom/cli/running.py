@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import uvloop
 
+from handloom.cli.child import report_ready
 from handloom.client import Client
 from handloom.client.connecting import open_client
 from handloom.settings import Settings
@@ -39,4 +40,6 @@ def run_service(settings: Settings, body: Callable[[], Coroutine[Any, Any, None]
 
 
 async def forever() -> None:
+    """A service calls this once it is ready for work."""
+    report_ready()
     await asyncio.Event().wait()

@@ -1,0 +1,46 @@
+"""The child's side of `children.py`: a `handloom` command that ends when its parent does.
+
+It holds one end of a socket pair. It writes there when it is ready, and the kernel closes the
+other end however the parent dies.
+"""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+
+GRACE = 5.0
+"""Seconds that a child gets to stop in order, before it is killed."""
+
+_parent: socket.socket | None = None
+
+
+def report_ready() -> None:
+    """Tells the parent, if there is one, that this service takes work now."""
+    if _parent:
+        with suppress(OSError):
+            _parent.send(b"\n")
+
+
+def main() -> None:
+    global _parent
+    _parent = socket.socket(fileno=int(sys.argv.pop(1)))
+    _parent.set_inheritable(False)
+    threading.Thread(target=_end_with, args=[_parent], name="lifeline", daemon=True).start()
+    from handloom.cli import main as command
+
+    command(prog_name="handloom")
+
+
+def _end_with(parent: socket.socket) -> None:
+    with suppress(OSError):
+        parent.recv(1)
+    # Nobody reads the output now, and a tool that prints must not fail for that.
+    for output in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), output)
+    os.killpg(0, signal.SIGTERM)
+    time.sleep(GRACE)
+    os.killpg(0, signal.SIGKILL)
