@@ -107,6 +107,9 @@ class Answered(Input, name="answered"):
 class Forked(Input, name="forked"):
     """The copied events before this one are complete. The thread is now live."""
 
+    in_doubt: tuple[str, ...] = ()
+    """The open calls that the source has made since, or may yet. They count as cut off."""
+
 
 class Erased(Input, name="erased"):
     """The tombstone. The thread's other events are gone, or about to be."""

@@ -4,9 +4,11 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from nats.aio.client import Client
+from nats.aio.msg import Msg
 
 from handloom.bus import connection, streams
 from handloom.bus.blobs import Blobs
+from handloom.bus.erasing import Eraser
 from handloom.bus.jetstream import JetStream
 from handloom.bus.log import Log
 from handloom.bus.parked import Parked
@@ -16,7 +18,8 @@ from handloom.bus.timers import Timers
 from handloom.core.drafting import Draft
 from handloom.redaction import protect_environment
 from handloom.settings import Settings
-from handloom_contracts.subjects import Subjects
+from handloom_contracts.facts import Erased
+from handloom_contracts.subjects import EventSubject, Subjects
 
 CALLER_PATIENCE = 20.0
 """Seconds of outage that a caller sits out. It covers the election of a new leader."""
@@ -41,7 +44,14 @@ class Bus:
         self.blobs = Blobs(js, subjects, settings.cache_mb)
         self.parked = Parked(js, subjects)
         self.registry = Registry(js, subjects)
-        self.threads = Threads(self.log, self.timers, source, on_append, settings.cache_mb)
+        eraser = Eraser(js, subjects, self.blobs)
+        self.threads = Threads(self.log, self.timers, eraser, source, on_append, settings.cache_mb)
+
+    async def forget(self, tombstone: Msg) -> None:
+        """Drops an erased thread from this process's caches."""
+        thread = EventSubject.parse(tombstone.subject).thread
+        self.blobs.forget(thread)
+        await self.threads.forget(thread)
 
 
 @asynccontextmanager
@@ -60,6 +70,7 @@ async def open_bus(
         try:
             bus = Bus(nats, settings, f"/{source}", wait or 5, on_append)
             await bus.js.listen()
+            await nats.subscribe(bus.subjects.live(None, Erased.type), cb=bus.forget)
             await streams.ensure(bus.js, bus.subjects, settings.replicas)
             bus.js.patience = patience
             yield bus

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 import time
+from base64 import b64decode
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -71,8 +72,18 @@ class JetStream:
 
     async def last(self, stream: str, subject: str) -> dict[str, Any] | None:
         """Asks the stream's leader, which has every acknowledged write."""
+        return await self.get(stream, {"last_by_subj": subject})
+
+    async def next(self, stream: str, subject: str, after: int) -> Stored | None:
+        """The first message past a sequence, also from the leader."""
+        found = await self.get(stream, {"seq": after + 1, "next_by_subj": subject})
+        if not found:
+            return None
+        return Stored(found["seq"], found["subject"], b64decode(found.get("data", "")))
+
+    async def get(self, stream: str, query: dict[str, Any]) -> dict[str, Any] | None:
         try:
-            reply = await self.api(f"STREAM.MSG.GET.{stream}", {"last_by_subj": subject})
+            reply = await self.api(f"STREAM.MSG.GET.{stream}", query)
         except RefusedError as error:
             if error.code != _NO_MESSAGE:
                 raise
@@ -86,6 +97,16 @@ class JetStream:
         while more:
             page, more = await self.page(stream, subject, after)
             for stored in page:
+                after = stored.sequence
+                yield stored
+
+    async def scan_all(self, stream: str, subject: str) -> AsyncIterator[Stored]:
+        """Like `scan`, but it ends only where the leader does."""
+        after = 0
+        while first := await self.next(stream, subject, after):
+            after = first.sequence
+            yield first
+            async for stored in self.scan(stream, subject, after):
                 after = stored.sequence
                 yield stored
 

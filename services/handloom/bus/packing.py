@@ -1,6 +1,6 @@
 """Makes a fact fit for the log: no secrets in it, and its large values by reference."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -66,6 +66,15 @@ async def map_bulk(holder: M, change: Callable[[Bulky], Awaitable[Bulky]]) -> M:
             if new is not value:
                 changed[name] = new
     return holder.model_copy(update=changed) if changed else holder
+
+
+def digests_in(holder: BaseModel) -> Iterator[str]:
+    """Of the blobs that a fact refers to."""
+    for value in vars(holder).values():
+        if isinstance(value, Handoff):
+            yield from digests_in(value)
+        elif isinstance(value, Bulky) and value.blob:
+            yield value.blob.digest
 
 
 def _encoded(value: BaseModel) -> str:

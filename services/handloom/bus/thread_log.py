@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from handloom.bus.erasing import Eraser
 from handloom.bus.jetstream import Stored
 from handloom.bus.log import BATCH_FROM, LARGEST_BATCH, Log
 from handloom.bus.reading import MalformedError, next_event
@@ -27,6 +28,7 @@ class Writer(NamedTuple):
 
     log: Log
     timers: Timers
+    eraser: Eraser
     source: str
     new_id: Callable[[], str]
     on_append: Callable[[Draft], None]
@@ -101,6 +103,10 @@ class ThreadLog:
                 failure = None
                 try:
                     await self._write(commits)
+                    if self.state.erased:
+                        # This is what a tombstone owes, and what a writer that came late owes.
+                        facts = [commit.proposal.fact for commit in commits if commit.proposal]
+                        await self._writer.eraser.wipe(self.id, facts)
                 except Exception as error:
                     failure = error
                 self._sent.clear()

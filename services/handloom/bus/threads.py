@@ -6,6 +6,7 @@ from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
+from handloom.bus.erasing import Eraser
 from handloom.bus.log import Log
 from handloom.bus.thread_log import ThreadLog, Writer
 from handloom.bus.timers import Timers
@@ -20,12 +21,13 @@ class Threads:
         self,
         log: Log,
         timers: Timers,
+        eraser: Eraser,
         source: str,
         on_append: Callable[[Draft], None],
         megabytes: int,
     ) -> None:
         bits = random.Random().getrandbits
-        self._writer = Writer(log, timers, source, lambda: f"{bits(128):032x}", on_append)
+        self._writer = Writer(log, timers, eraser, source, lambda: f"{bits(128):032x}", on_append)
         self._in_use: WeakValueDictionary[str, ThreadLog] = WeakValueDictionary()
         room = megabytes << 20
         # A thread that outgrows the cache still stays, or each step would read it all again.
@@ -38,6 +40,13 @@ class Threads:
         if (thread := self._in_use.get(thread_id)) is None:
             thread = self._in_use[thread_id] = ThreadLog(thread_id, self._writer)
         return thread
+
+    async def forget(self, thread_id: str) -> None:
+        """Drops an erased thread. Whoever still holds its copy finds that empty."""
+        self._recent.pop(thread_id, None)
+        if thread := self._in_use.get(thread_id):
+            await thread.sync()
+            self.keep(thread)
 
     def keep(self, thread: ThreadLog) -> None:
         """Call after using a thread, when its size is known."""

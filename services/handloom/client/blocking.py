@@ -59,6 +59,12 @@ class BlockingClient:
     stop = _call(Client.stop)
     retry = _call(Client.retry)
 
+    fork = _call(Client.fork)
+    export = _call(Client.export)
+    export_lines = _iterate(Client.export_lines)
+    import_thread = _call(Client.import_thread)
+    erase = _call(Client.erase)
+
     events = _iterate(Client.events)
     snapshot = _call(Client.snapshot)
     requests = _call(Client.requests)

@@ -1,10 +1,11 @@
 """The client. Each of its parts is a file of its own."""
 
 from handloom.client.controls import Controls
+from handloom.client.history import History
 from handloom.client.inspection import Inspection
 from handloom.client.runs import Runs
 from handloom.client.threads import Listing
 
 
-class Client(Runs, Controls, Listing, Inspection):
+class Client(Runs, Controls, History, Listing, Inspection):
     """Get one from `async with handloom.connect() as client`."""

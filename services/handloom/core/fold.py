@@ -126,7 +126,10 @@ def _retry_requested(thread: Thread, event: Event[Fact]) -> Thread:
 
 
 def _forked(thread: Thread, event: Event[Fact]) -> Thread:
-    return thread._replace(run=tree.reissue(thread.run, event.time)) if thread.run else thread
+    if not thread.run:
+        return thread
+    in_doubt = frozenset(cast("facts.Forked", event.data).in_doubt)
+    return thread._replace(run=tree.reissue(thread.run, in_doubt, event.time))
 
 
 _ON_THREAD = {

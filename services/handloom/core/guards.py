@@ -94,6 +94,8 @@ def _admit_input(thread: Thread, proposal: Proposal) -> None:
             raise ConflictError("That run is not under way, so there is nothing to end.")
         case facts.RetryRequested() if run or thread.queue or not thread.failed:
             raise ConflictError("Only a thread's last run can be retried, and only if it failed.")
+        case facts.Forked() if not thread.copying:
+            raise ConflictError("This thread is live already.")
         case facts.Answered():
             _admit_answer(thread, proposal, fact)
 

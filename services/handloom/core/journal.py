@@ -44,7 +44,7 @@ def _record(node: NodeTask, event: Event[facts.Fact]) -> NodeTask:
         case facts.Compacted():
             return node._replace(summary=fact, model_failures=())
         case facts.ToolStarted():
-            call = node.calls[fact.call]._replace(asked=None, answer=None)
+            call = node.calls[fact.call]._replace(asked=None, answer=None, in_doubt=False)
             return _with(node, call._replace(running=True, started=event.time))
         case facts.ToolFinished():
             return _with(node, node.calls[fact.call]._replace(running=False, result=fact.message))
@@ -52,6 +52,8 @@ def _record(node: NodeTask, event: Event[facts.Fact]) -> NodeTask:
             return _with(node, node.calls[fact.call]._replace(delegated=fact, started=event.time))
         case facts.Asked():
             call = node.calls.get(fact.call) or Call(fact.call)
+            if fact.kind == "outcome_unknown":
+                call = call._replace(in_doubt=False)
             asked = cast("Event[facts.Asked]", event)
             return _with(node, call._replace(running=False, asked=asked, answer=None))
         case facts.Answered():

@@ -80,6 +80,8 @@ class Call(NamedTuple):
     name: str = ""
     started: datetime | None = None
     running: bool = False
+    in_doubt: bool = False
+    """The thread that this one was forked from may have made the call."""
     asked: Event[Asked] | None = None
     """The request that it waits on, or that `answer` answers."""
     answer: Answered | None = None

@@ -7,6 +7,7 @@ from handloom.core.progress import advance
 from handloom.core.shared_state import changed
 from handloom.core.state import Memory, Run
 from handloom.core.tasks import (
+    Call,
     Halt,
     NodeTask,
     Progress,
@@ -208,13 +209,24 @@ def reopen(run: Run, budget: Budget | None, now: datetime) -> Run:
     return run
 
 
-def reissue(run: Run, now: datetime) -> Run:
-    """After a fork, no worker holds the open steps, so each needs a new work item."""
+def reissue(run: Run, in_doubt: frozenset[str], now: datetime) -> Run:
+    """After a fork, no worker holds the open steps, so each needs a new work item.
+
+    Deadlines and requests' timeouts start again, or a fork of an old run would end at once.
+    """
     for task in list(run.tasks.values()):
-        if isinstance(task, NodeTask) and not task.suspended:
-            task = task._replace(ticket=0)
+        if isinstance(task, NodeTask):
+            calls = {key: _inherited(c, key in in_doubt, now) for key, c in task.calls.items()}
+            task = task._replace(calls=calls, ticket=task.ticket if task.suspended else 0)
+        elif task.alarm:
+            task = task._replace(alarm=_deadline(task.spec, now))
         run = run.put(_reopened(task, now))
     return run
+
+
+def _inherited(call: Call, in_doubt: bool, now: datetime) -> Call:
+    asked = call.request.model_copy(update={"time": now}) if call.request else call.asked
+    return call._replace(asked=asked, in_doubt=call.in_doubt or in_doubt)
 
 
 def _reopened(task: Task, now: datetime) -> Task:

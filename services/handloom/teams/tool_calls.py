@@ -151,7 +151,7 @@ class _OpenCall:
 
     async def _effect(self, tool: Effect, ctx: Context) -> Message | None:
         """None if nobody can tell what happened."""
-        cut_off, tries = self.call.running, 0
+        cut_off, tries = self.call.running or self.call.in_doubt, 0
         while True:
             if cut_off and tool.recover:
                 try:

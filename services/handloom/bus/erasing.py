@@ -1,0 +1,61 @@
+"""Overwrites what is stored of a thread that has its tombstone.
+
+A purge would leave the bytes on disk, so messages are deleted one by one. Any number of processes
+may do this at once, and any may take over from one that died.
+"""
+
+import asyncio
+from collections.abc import Iterable
+
+from handloom.bus.blobs import Blobs
+from handloom.bus.jetstream import JetStream, RefusedError
+from handloom.bus.packing import digests_in
+from handloom_contracts.facts import Erased, Fact
+from handloom_contracts.subjects import Subjects, token
+
+_AT_ONCE = 32
+
+
+class Eraser:
+    def __init__(self, js: JetStream, subjects: Subjects, blobs: Blobs) -> None:
+        self._js, self._subjects, self._blobs = js, subjects, blobs
+
+    async def wipe(self, thread: str, refused: Iterable[Fact]) -> None:
+        """`refused` are the facts that this process uploaded values for, and could not append."""
+        subjects, name = self._subjects, token(thread)
+        events = subjects.store("events")
+        tombstone = await self._js.last(events, subjects.event(thread, Erased.type))
+        if not tombstone:
+            return
+        await self._clear(events, subjects.event(thread), keep=tombstone["seq"])
+        await self._clear_blobs(thread, {digest for fact in refused for digest in digests_in(fact)})
+        await self._clear(subjects.store("timers"), subjects.under("timer", name, ">"))
+        await self._clear(subjects.store("timers"), subjects.under("due", name))
+        await self._clear(subjects.store("parked"), subjects.under("parked", name, ">"))
+        self._blobs.forget(thread)
+
+    async def _clear_blobs(self, thread: str, digests: set[str]) -> None:
+        stream, chunks = self._blobs.stream, self._blobs.chunks(thread)
+        # An object's description can be found only through its chunks, so it goes first.
+        async for chunk in self._js.scan_all(stream, chunks):
+            digests.add(chunk.subject.rsplit(".", 2)[1])
+        for digest in digests:
+            await self._clear(stream, self._blobs.meta(thread, digest))
+        await self._clear(stream, chunks)
+
+    async def _clear(self, stream: str, subject: str, keep: int = 0) -> None:
+        found = [each.sequence async for each in self._js.scan_all(stream, subject)]
+        # Newest first, so that what a reader still finds of a thread is a prefix, which folds.
+        doomed = [sequence for sequence in reversed(found) if sequence != keep]
+        for start in range(0, len(doomed), _AT_ONCE):
+            await asyncio.gather(
+                *(self._delete(stream, s) for s in doomed[start : start + _AT_ONCE])
+            )
+
+    async def _delete(self, stream: str, sequence: int) -> None:
+        try:
+            await self._js.api(f"STREAM.MSG.DELETE.{stream}", {"seq": sequence})
+        except RefusedError:
+            # One code covers both a message that is gone already and a delete that is denied.
+            if await self._js.get(stream, {"seq": sequence}):
+                raise

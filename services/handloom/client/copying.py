@@ -1,0 +1,108 @@
+"""Writes a copy of a thread's events, and makes it live. A fork and an import are both this."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+
+from handloom.bus.bus import Bus
+from handloom.bus.log import LARGEST_BATCH
+from handloom.bus.packing import digests_in
+from handloom.bus.thread_log import ThreadLog
+from handloom.client.base import checked_id, erased
+from handloom.client.following import Follower
+from handloom.core.fold import fold
+from handloom.core.forking import calls_in_doubt
+from handloom.core.state import Proposal
+from handloom.errors import ConflictError
+from handloom_contracts.events import Event
+from handloom_contracts.facts import Erased, Fact, Forked
+from handloom_contracts.values import Value
+
+Events = Sequence[Event[Fact]]
+
+_BATCH_BYTES = 4 << 20
+
+
+class Copy(Value):
+    """A thread that a fork or an import made."""
+
+    thread_id: str
+    source: str
+    position: int
+    """How many of the source's events it began with."""
+
+
+async def read_thread(bus: Bus, thread_id: str) -> list[Event[Fact]]:
+    """As they are stored, with large values by reference."""
+    follower, events = Follower(bus, checked_id(thread_id)), []
+    while not await follower.at_end():
+        events += [event async for event in follower.stored()]
+    if events and isinstance(events[-1].data, Erased):
+        raise erased(thread_id)
+    return events
+
+
+async def copy(
+    bus: Bus, events: Events, position: int, target: str, blob: Callable[[str], Awaitable[bytes]]
+) -> Copy:
+    """Copies the first `position` of `events`. It goes on from where an earlier try stopped."""
+    log, wanted = bus.threads.open(checked_id(target)), events[:position]
+    while not await _is_done(bus, log, wanted):
+        if (written := log.state.position) < position:
+            await _write(bus, log, wanted[written:], blob)
+            continue
+        run = fold(wanted).run
+        live = Forked(in_doubt=calls_in_doubt(events, position))
+        try:
+            await log.commit(Proposal(run.id if run else "", run.root.path if run else "", live))
+        except ConflictError:
+            # The same copy, made elsewhere, was finished first.
+            continue
+        break
+    return Copy(thread_id=target, source=events[0].thread, position=position)
+
+
+def copied(events: Events) -> int:
+    """How many of a thread's events are copies. They all come first."""
+    return sum(event.origin is not None for event in events)
+
+
+async def _is_done(bus: Bus, log: ThreadLog, wanted: Events) -> bool:
+    """Raises if the thread holds anything but this copy, or a start of it."""
+    if (state := await log.sync()).erased:
+        # This overwrites whatever was uploaded since the tombstone.
+        await log.settle()
+        raise erased(log.id)
+    there = (await read_thread(bus, log.id))[: state.position]
+    count = copied(there)
+    done = count < len(there)
+    expected = wanted if done else wanted[:count]
+    if [event.id for event in there[:count]] != [event.id for event in expected]:
+        raise ConflictError(f"Thread {log.id!r} exists already. Give the copy another thread id.")
+    return done
+
+
+async def _write(
+    bus: Bus, log: ThreadLog, events: Events, blob: Callable[[str], Awaitable[bytes]]
+) -> None:
+    """Stops early if anyone else writes to the thread."""
+    sequence, uploaded = log.sequence, set[str]()
+    for batch in _batches(events, log.id):
+        for digest in {d for event in batch for d in digests_in(event.data)} - uploaded:
+            uploaded.add(await bus.blobs.put(log.id, await blob(digest)))
+        if not (stored := await bus.log.append(batch, sequence)):
+            return
+        sequence = stored[0]
+
+
+def _batches(events: Events, target: str) -> Iterator[Events]:
+    batch: list[Event[Fact]] = []
+    size = 0
+    for event in events:
+        # A copy of a copy still names the thread whose content it is, for `erase` to find.
+        origin = event.origin or event.thread
+        batch.append(event.model_copy(update={"thread": target, "origin": origin}))
+        size += len(event.encode())
+        if len(batch) == LARGEST_BATCH or size > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
