@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from handloom.client import BlockingClient, Client, connect
     from handloom.client.results import Result
+    from handloom.client.subscriptions import Subscriptions
     from handloom.errors import (
         ConflictError,
         HandloomError,
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from handloom.teams.helpers import END, Send
     from handloom.teams.hooks import Hooks, Veto
     from handloom.teams.human import Human
+    from handloom.teams.mcp import MCPTools
     from handloom.teams.patterns.graph import Graph
     from handloom.teams.patterns.parallel import Parallel
     from handloom.teams.patterns.plan_act_reflect import PlanActReflect
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "handloom.client": "BlockingClient Client connect",
     "handloom.client.results": "Result",
+    "handloom.client.subscriptions": "Subscriptions",
     "handloom.errors": "ConflictError HandloomError NotFoundError UnavailableError UsageError",
     "handloom.models": "Model Price",
     "handloom.teams.agent": "Agent",
@@ -53,6 +56,7 @@ _HOMES = {
     "handloom.teams.helpers": "END Send",
     "handloom.teams.hooks": "Hooks Veto",
     "handloom.teams.human": "Human",
+    "handloom.teams.mcp": "MCPTools",
     "handloom.teams.patterns.graph": "Graph",
     "handloom.teams.patterns.parallel": "Parallel",
     "handloom.teams.patterns.plan_act_reflect": "PlanActReflect",
@@ -87,6 +91,7 @@ __all__ = [
     "HandloomError",
     "Hooks",
     "Human",
+    "MCPTools",
     "MaxMessages",
     "Media",
     "Message",
@@ -104,6 +109,7 @@ __all__ = [
     "Selector",
     "Send",
     "StopMessage",
+    "Subscriptions",
     "Supervisor",
     "Swarm",
     "TextMention",

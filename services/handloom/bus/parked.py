@@ -12,6 +12,9 @@ from handloom_contracts.values import Value
 
 logger = logging.getLogger(__name__)
 
+SERVICES = ("worker", "projector")
+"""Handloom's own names for `by`. Any other is a subscription's."""
+
 
 class ParkedEvent(Value):
     by: str
@@ -21,6 +24,8 @@ class ParkedEvent(Value):
     sequence: int
     reason: str
     time: AwareDatetime
+    resending: bool = False
+    """Its subscription has been asked to try it again."""
 
 
 class Parked:
@@ -41,9 +46,22 @@ class Parked:
         await self._js.publish(self._subject(note), note.model_dump_json().encode())
 
     async def all(self, by: str | None = None) -> list[ParkedEvent]:
-        subject = self._subjects.under("parked", ANY, token(by) if by else ANY, ANY)
-        found = self._js.scan(self.stream, subject)
+        found = self._js.scan(self.stream, self.notes_of(by))
         return [ParkedEvent.model_validate_json(stored.body) async for stored in found]
+
+    def notes_of(self, by: str | None) -> str:
+        return self._subjects.under("parked", ANY, token(by) if by else ANY, ANY)
+
+    async def resend(self, note: ParkedEvent) -> None:
+        """A subscription consumes its own notes, so the request waits for it if it is down."""
+        asking = note.model_copy(update={"resending": True})
+        await self._js.publish(self._subject(note), asking.model_dump_json().encode())
+
+    async def event(self, note: ParkedEvent) -> Stored | None:
+        """None if it has been erased since."""
+        events = self._js.scan(self._subjects.store("events"), note.subject, note.sequence - 1)
+        stored = await anext(events, None)
+        return stored if stored and stored.sequence == note.sequence else None
 
     async def remove(self, note: ParkedEvent) -> None:
         if last := await self._js.last(self.stream, self._subject(note)):

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -55,8 +55,10 @@ class Queue:
         subject: str,
         handle: Callable[[Delivery], Coroutine[Any, Any, None]],
         capacity: int,
+        config: Mapping[str, Any] | None = None,
     ) -> None:
-        self.name, self.stream = name, stream
+        """`config` overrides the consumer's settings."""
+        self.name, self.stream, self._config = name, stream, config or {}
         self.running: dict[int, asyncio.Task[None]] = {}
         """The handlers at work, by stream sequence."""
         self._js, self._leases, self._subject = js, leases, subject
@@ -93,6 +95,7 @@ class Queue:
             "deliver_policy": "all",
             "ack_wait": int(self._leases.seconds * 1e9),
             "max_ack_pending": 1_000_000,
+            **self._config,
         }
         request = {"stream_name": self.stream, "config": config}
         await self._js.api(f"CONSUMER.CREATE.{self.stream}.{self.name}", request)

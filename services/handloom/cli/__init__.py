@@ -9,6 +9,7 @@ from handloom.cli.terminal import plain
 from handloom.errors import HandloomError, UsageError
 
 _MODULES = [
+    "parked",
     "serve",
 ]
 

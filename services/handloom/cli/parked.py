@@ -1,0 +1,72 @@
+"""`parked`: the events that were set aside, and what to do with them."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from handloom.cli.terminal import plain
+from handloom.errors import NotFoundError, UsageError
+
+if TYPE_CHECKING:
+    from handloom.bus.parked import ParkedEvent
+    from handloom.client import Client
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--sequence", type=int, multiple=True, help="Only the event with this number.")
+@click.option("--resend", is_flag=True, help="Give the events to their subscription again.")
+@click.option("--discard", is_flag=True, help="Take them off the list. The log keeps them.")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
+def parked(
+    name: str | None, sequence: tuple[int, ...], resend: bool, discard: bool, as_json: bool
+) -> None:
+    """Show the events that were set aside, or only those of subscription NAME."""
+    from pydantic_core import to_json
+
+    from handloom.bus.parked import SERVICES
+    from handloom.cli.running import with_client
+
+    if resend and discard:
+        raise UsageError("Give --resend or --discard, not both.")
+    if (resend or discard) and not name:
+        raise UsageError("Name the subscription, as in `handloom parked billing --resend`.")
+    if resend and name in SERVICES:
+        raise UsageError(
+            f"The {name} parks only what it cannot read, so sending it again would not help. "
+            "Upgrade Handloom if the event is of a newer kind, and then use --discard."
+        )
+
+    async def body(client: "Client") -> list["ParkedEvent"]:
+        store = client.bus.parked
+        notes = [
+            note for note in await store.all(name) if note.sequence in sequence or not sequence
+        ]
+        if missing := set(sequence) - {note.sequence for note in notes}:
+            raise NotFoundError(f"Event {min(missing)} is not parked. See `handloom parked`.")
+        for note in notes if resend or discard else ():
+            await (store.resend if resend else store.remove)(note)
+        return notes
+
+    notes = with_client(body)
+    if as_json:
+        click.echo(to_json(notes, ensure_ascii=True))
+    elif not notes:
+        click.echo("Nothing is parked.")
+    elif resend or discard:
+        done = "Sent again" if resend else "Discarded"
+        click.echo(f"{done}: {', '.join(str(note.sequence) for note in notes)}")
+    else:
+        click.echo("\n".join(map(_lines, notes)))
+
+
+def _lines(note: "ParkedEvent") -> str:
+    from handloom_contracts.subjects import EventSubject
+
+    kind = EventSubject.parse(note.subject).type
+    when = "being sent again" if note.resending else f"{note.time.astimezone():%Y-%m-%d %H:%M:%S}"
+    head = f"{note.sequence}  {note.by}  {kind} of thread {note.thread!r}  {when}"
+    return plain(f"{head}\n    {' '.join(note.reason.split())}")
+
+
+COMMANDS = [parked]

@@ -1,0 +1,69 @@
+"""Which events a handler wants: the types in its signature, and perhaps one thread or agent."""
+
+import re
+from collections.abc import Callable
+from types import UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+from handloom.client.base import checked_id
+from handloom.errors import UsageError
+from handloom_contracts.events import Event
+from handloom_contracts.facts import FACTS, Fact
+from handloom_contracts.subjects import ANY, COPY, Subjects
+
+
+class Interest:
+    def __init__(
+        self, handler: Callable[..., Any], thread: str | None, agent: str | None, copies: bool
+    ) -> None:
+        if agent is not None and not re.fullmatch(r"[^\s.*>]+", agent):
+            raise UsageError(f"{agent!r} is not the name of an agent.")
+        self._thread = None if thread is None else checked_id(thread)
+        self._agent, self._copies = agent, copies
+        self._classes = {
+            name: declared
+            for declared in _event_classes(handler)
+            for name, fact in FACTS.items()
+            if issubclass(fact, _facts_of(declared))
+        }
+        if not self._classes:
+            raise UsageError(
+                f"{handler.__name__} does not say which events it takes. Give it a parameter such "
+                "as `event: Event[Replied]`, or `event: Event` for all."
+            )
+
+    def filters(self, subjects: Subjects) -> list[str]:
+        # A copy's subject names neither its type nor its agent, so `wants` must judge those.
+        types = [ANY] if self._classes.keys() == FACTS.keys() else list(self._classes)
+        filters = [subjects.event(self._thread, type, self._agent or ANY) for type in types]
+        if self._copies and (self._agent or types != [ANY]):
+            filters.append(subjects.event(self._thread, COPY, "_"))
+        return filters
+
+    def wants(self, event: Event[Fact]) -> bool:
+        """Whatever is not a copy has passed the server's filter."""
+        if event.origin is None:
+            return True
+        of_type = event.data.type in self._classes
+        return self._copies and of_type and self._agent in (None, event.agent)
+
+    def as_declared(self, event: Event[Fact], data: Fact) -> Event[Any]:
+        """An instance of the handler's own class, which FastStream passes on as it is."""
+        if not (declared := self._classes.get(data.type)):
+            raise UsageError(f"The handler does not take {data.type} events.")
+        return declared.model_construct(**dict(event) | {"data": data})
+
+
+def _event_classes(handler: Callable[..., Any]) -> list[type[Event[Any]]]:
+    hints = (hint for name, hint in get_type_hints(handler).items() if name != "return")
+    options = (option for hint in hints for option in _options(hint))
+    return [each for each in options if isinstance(each, type) and issubclass(each, Event)]
+
+
+def _facts_of(declared: type[Event[Any]]) -> tuple[type, ...]:
+    options = _options(declared.model_fields["data"].annotation)
+    return tuple(each if isinstance(each, type) and each is not Any else Fact for each in options)
+
+
+def _options(hint: Any) -> tuple[Any, ...]:
+    return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
