@@ -78,12 +78,12 @@ class Runs(Inspection):
         return result
 
     async def stream(
-        self, thread_id: str, run_id: str | None = None, *, wait: bool = False
+        self, thread_id: str, run_id: str | None = None, *, wait: bool = False, after: int = 0
     ) -> AsyncGenerator[News]:
-        """The run's events from its start, and its text as it is written, until it rests."""
+        """The run's events past `after`, and its text as it is written, until it rests."""
         subjects = [self.bus.subjects.live(thread_id), self.bus.subjects.deltas(thread_id)]
         async with aclosing(self._watch(thread_id, Watch(run_id), subjects, wait)) as news:
-            async for item in self._shown(news):
+            async for item in self._shown(news, after):
                 yield item
 
     async def follow(self, thread_id: str, after: int = 0) -> AsyncGenerator[News]:
@@ -108,7 +108,7 @@ class Runs(Inspection):
                 for delta in shown.delta(item):
                     yield delta
             elif item.position <= after:
-                list(shown.before(item))
+                shown.skip(item)
             else:
                 event = await self._loaded(item)
                 for delta in shown.before(event):
@@ -129,7 +129,7 @@ class Runs(Inspection):
                     missing = NotFoundError(f"Thread {thread_id!r} has no run {watch.run_id!r}.")
                     raise missing if follower.position else no_thread(thread_id)
             watch.settle_on_run()
-            for event in list(watch.runs[watch.run_id]):
+            for event in sorted(watch.runs[watch.run_id], key=lambda event: event.position):
                 yield event
             while not await _at_rest(watch, follower, wait):
                 async for item in follower.news():

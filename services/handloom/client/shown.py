@@ -13,6 +13,14 @@ class Shown:
     def __init__(self) -> None:
         self._replies: dict[str, Delta] = {}
         """For each task with a model call open, all that has been shown of its reply."""
+        self._unknown: set[str] = set()
+        """The tasks whose text the reader may still hold from an earlier connection."""
+
+    def skip(self, event: Event[facts.Fact]) -> None:
+        """For an event that the reader had before it resumed."""
+        list(self.before(event))
+        if isinstance(event.data, facts.ModelStarted):
+            self._unknown.add(event.task)
 
     def delta(self, delta: Delta) -> Iterator[Delta]:
         shown = self._replies.get(delta.task)
@@ -45,7 +53,8 @@ class Shown:
             )
 
     def _become(self, shown: Delta, text: str) -> Iterator[Delta]:
-        if text != shown.text:
+        if text != shown.text or shown.task in self._unknown:
+            self._unknown.discard(shown.task)
             self._replies[shown.task] = shown.model_copy(update={"text": text})
             offset = len(shown.text) if text.startswith(shown.text) else 0
             yield shown.model_copy(update={"offset": offset, "text": text[offset:]})
