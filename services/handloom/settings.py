@@ -41,6 +41,11 @@ class Settings(BaseModel):
     cache_mb: PositiveInt = 64
     log_format: Literal["text", "json"] = "text"
 
+    token: str | None = Field(default=None, repr=False)
+    """The gateway's tokens, with commas between them."""
+    read_token: str | None = Field(default=None, repr=False)
+    jaeger_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
+
     @classmethod
     def read(cls, **overrides: Any) -> Self:
         """From the environment. Overrides are given by field name, and None is no override."""

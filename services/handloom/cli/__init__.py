@@ -11,6 +11,7 @@ from handloom.errors import HandloomError, UsageError
 _MODULES = [
     "parked",
     "serve",
+    "gateway",
 ]
 
 

@@ -1,0 +1,1 @@
+"""The HTTP routes, one file to a topic. Each route is a call to the client."""

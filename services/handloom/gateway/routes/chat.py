@@ -1,0 +1,42 @@
+"""Each team as a model, for OpenAI's SDKs and the chat UIs that speak their API."""
+
+import math
+
+from fastapi import APIRouter, Request
+from sse_starlette import EventSourceResponse
+
+from handloom.bus.registry import Deployment
+from handloom.gateway.chat import reply, turn
+from handloom.gateway.chat.reply import Json
+from handloom.gateway.chat.request import ChatRequest
+from handloom.gateway.hangups import while_connected
+from handloom.gateway.parameters import Connected, Id, Traceparent
+from handloom.gateway.streams import DESCRIBED
+
+router = APIRouter(tags=["openai"])
+
+
+@router.get("/models")
+async def list_models(client: Connected) -> Json:
+    return {"object": "list", "data": [_model(each) for each in await client.teams()]}
+
+
+@router.get("/models/{model}")
+async def get_model(client: Connected, model: Id) -> Json:
+    return _model(await client.bus.registry.team(model))
+
+
+@router.post("/chat/completions", response_model=None, responses=DESCRIBED)
+async def complete_chat(
+    client: Connected, request: Request, chat: ChatRequest, traceparent: Traceparent = None
+) -> Json | EventSourceResponse:
+    run = await turn.begin(client, chat, traceparent)
+    if not chat.stream:
+        return await while_connected(request, reply.whole(client, chat, run))
+    # A chat cannot resume elsewhere, so it goes on while the gateway drains.
+    chunks = reply.chunks(client, chat, run)
+    return EventSourceResponse(chunks, sep="\n", shutdown_grace_period=math.inf)
+
+
+def _model(deployment: Deployment) -> Json:
+    return {"id": deployment.team.name, "object": "model", "created": 0, "owned_by": deployment.app}

@@ -1,0 +1,83 @@
+"""Answering, ending and retrying runs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter
+from pydantic import Field, JsonValue
+
+from handloom.gateway.parameters import Connected, Id
+from handloom_contracts.requests import Started
+from handloom_contracts.topology import Budget
+from handloom_contracts.values import Value
+
+router = APIRouter(prefix="/threads/{thread_id}", tags=["controls"])
+
+
+class Answer(Value, extra="forbid"):
+    by: Annotated[str, Field(min_length=1, max_length=256)] = "gateway"
+    """Who answered, in the caller's own words. It is recorded, not checked."""
+
+
+class Approval(Answer):
+    arguments: dict[str, JsonValue] | None = None
+
+
+class Rejection(Answer):
+    reason: str = ""
+
+
+class Resolution(Answer):
+    answer: JsonValue
+
+
+class Stop(Value, extra="forbid"):
+    run_id: str | None = None
+    """By default, the run under way."""
+
+
+class Cancellation(Stop):
+    detail: Annotated[str, Field(max_length=2000)] = ""
+
+
+class Retry(Value, extra="forbid"):
+    budget: Budget | None = None
+
+
+@router.post("/requests/{request_id}/approve")
+async def approve(
+    client: Connected, thread_id: Id, request_id: Id, body: Approval = Approval()
+) -> Started:
+    """Lets a call run, with other `arguments` if given."""
+    return await client.approve(thread_id, request_id, body.arguments, by=body.by)
+
+
+@router.post("/requests/{request_id}/reject")
+async def reject(
+    client: Connected, thread_id: Id, request_id: Id, body: Rejection = Rejection()
+) -> Started:
+    """Fails the call, and tells the model why."""
+    return await client.reject(thread_id, request_id, body.reason, by=body.by)
+
+
+@router.post("/requests/{request_id}/resolve")
+async def resolve(client: Connected, thread_id: Id, request_id: Id, body: Resolution) -> Started:
+    """Answers a question, or supplies the result of a call whose outcome is unknown."""
+    return await client.resolve(thread_id, request_id, body.answer, by=body.by)
+
+
+@router.post("/cancel")
+async def cancel(client: Connected, thread_id: Id, body: Cancellation = Cancellation()) -> Started:
+    """Ends the run now."""
+    return await client.cancel(thread_id, body.run_id, body.detail)
+
+
+@router.post("/stop")
+async def stop(client: Connected, thread_id: Id, body: Stop = Stop()) -> Started:
+    """Ends the run once the current turn has finished."""
+    return await client.stop(thread_id, body.run_id)
+
+
+@router.post("/retry")
+async def retry(client: Connected, thread_id: Id, body: Retry = Retry()) -> Started:
+    """Continues the failed run from where it stopped."""
+    return await client.retry(thread_id, body.budget)

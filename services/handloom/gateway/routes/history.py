@@ -1,0 +1,50 @@
+"""Forking, exporting and erasing a thread."""
+
+from collections.abc import AsyncIterator
+
+from fastapi import APIRouter, Response
+from fastapi.responses import StreamingResponse
+from pydantic import PositiveInt
+
+from handloom.client.copying import Copy
+from handloom.client.history import Erasure
+from handloom.gateway.parameters import Connected, Id
+from handloom_contracts.values import Value
+
+router = APIRouter(prefix="/threads/{thread_id}", tags=["history"])
+
+_LINES = "application/jsonl"
+
+
+class Fork(Value, extra="forbid"):
+    position: PositiveInt | None = None
+    """The last event to copy. By default, the thread's last."""
+    new_thread_id: str | None = None
+    """With this, a fork that is repeated counts once."""
+
+
+@router.post("/fork", status_code=201)
+async def fork(client: Connected, thread_id: Id, body: Fork = Fork()) -> Copy:
+    """A new thread that goes on from a point in this one."""
+    return await client.fork(thread_id, body.position, body.new_thread_id)
+
+
+@router.get("/export", response_class=Response, responses={200: {"content": {_LINES: {}}}})
+async def export(client: Connected, thread_id: Id) -> StreamingResponse:
+    """The thread as JSON Lines, for `handloom import` and `handloom replay`."""
+    lines = client.export_lines(thread_id)
+    # A missing thread is refused here, while there can still be a status.
+    first = await anext(lines)
+
+    async def all_lines() -> AsyncIterator[bytes]:
+        yield first
+        async for line in lines:
+            yield line
+
+    return StreamingResponse(all_lines(), media_type=_LINES)
+
+
+@router.delete("")
+async def erase(client: Connected, thread_id: Id) -> Erasure:
+    """Overwrites the thread's content for good, and ends its run."""
+    return await client.erase(thread_id)

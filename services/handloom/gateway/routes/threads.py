@@ -1,0 +1,64 @@
+"""Reading a thread from the log."""
+
+from contextlib import aclosing
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from sse_starlette import EventSourceResponse
+
+from handloom.client.explaining import Wait
+from handloom.client.inspection import Snapshot
+from handloom.client.results import Request
+from handloom.gateway.parameters import Connected, Id, Resumed
+from handloom.gateway.streams import DESCRIBED, event_stream
+from handloom_contracts.events import Envelope
+
+router = APIRouter(prefix="/threads/{thread_id}", tags=["threads"])
+
+_PAGE_BYTES = 8 << 20
+
+
+@router.get("")
+async def get_thread(
+    client: Connected, thread_id: Id, position: Annotated[int | None, Query(ge=1)] = None
+) -> Snapshot:
+    """The thread now, or just after the event at `position`."""
+    return await client.snapshot(thread_id, position)
+
+
+@router.get("/events", response_model=list[Envelope])
+async def list_events(
+    client: Connected,
+    thread_id: Id,
+    after: Annotated[int, Query(ge=0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
+) -> Response:
+    """The events past position `after`. Large ones make a page short; only the last is empty."""
+    page, size = [], 0
+    async with aclosing(client.events(thread_id, after)) as events:
+        async for event in events:
+            page.append(event.encode())
+            size += len(page[-1])
+            if len(page) == limit or size > _PAGE_BYTES:
+                break
+    return Response(b"[%b]" % b",".join(page), media_type="application/json")
+
+
+@router.get("/stream", response_class=Response, responses=DESCRIBED)
+async def stream_thread(client: Connected, thread_id: Id, after: Resumed) -> EventSourceResponse:
+    """Every event (`event`), and text as it is written (`delta`), without end."""
+    # A missing thread is refused here, while there can still be a status.
+    await client.requests(thread_id)
+    return event_stream(client.follow(thread_id, after))
+
+
+@router.get("/requests")
+async def list_requests(client: Connected, thread_id: Id) -> list[Request]:
+    """What the thread is asking people, oldest first."""
+    return await client.requests(thread_id)
+
+
+@router.get("/why")
+async def explain_wait(client: Connected, thread_id: Id) -> list[Wait]:
+    """What the thread is waiting for. Empty if it has nothing to do."""
+    return await client.why(thread_id)

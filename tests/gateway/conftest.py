@@ -1,0 +1,3 @@
+from tests.gateway.hosting import gateway, http
+
+__all__ = ["gateway", "http"]
