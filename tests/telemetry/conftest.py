@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from handloom import redaction
@@ -8,10 +6,7 @@ from tests.telemetry.collector import Collector
 
 
 @pytest.fixture(autouse=True)
-def _clean_environment(monkeypatch):
-    for name in list(os.environ):
-        if name.startswith("OTEL_"):
-            monkeypatch.delenv(name)
+def _no_known_secrets(monkeypatch):
     monkeypatch.setattr(redaction, "_secrets", ())
 
 

@@ -72,7 +72,7 @@ def content_of(span: Span) -> Attributes:
 
 
 def _parts(message: Message) -> list[dict[str, Any]]:
-    text = message.text or ("" if message.data is None else json.dumps(message.data))
+    text = message.content
     if message.call_id and text:
         return [{"type": "tool_call_response", "id": message.call_id, "response": redact(text)}]
     calls = [
