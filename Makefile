@@ -22,6 +22,14 @@ test: $(READY)
 bench: $(READY)
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
+.PHONY: test-jaeger
+test-jaeger: $(READY) .tools/jaeger/bin/jaeger-all-in-one
+	$(BIN)/pytest tests/system/test_tracing_jaeger.py
+
+.tools/jaeger/bin/jaeger-all-in-one:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.tools/jaeger --channel conda-forge \
+		jaeger-all-in-one=1.31.0
+
 lint: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
