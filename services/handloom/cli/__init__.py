@@ -1,21 +1,37 @@
 """The `handloom` command. A command's module imports what it needs only when it runs."""
 
+import sys
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Any
 
 import click
 
+from handloom.cli.exiting import abandon_stuck_threads
 from handloom.cli.terminal import plain
 from handloom.errors import HandloomError, UsageError
 
 _MODULES = [
     "parked",
     "serve",
+    "demo",
+    "run",
+    "look",
+    "act",
     "gateway",
 ]
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            return super().__call__(*args, **kwargs)
+        except SystemExit as ending:
+            abandon_stuck_threads(ending.code if isinstance(ending.code, int) else 1)
+            raise
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Self
 
@@ -85,6 +85,16 @@ class Children:
     async def watch(self) -> None:
         """A child that dies is started again. This raises when one then fails to get ready."""
         raise await self._failures.get()
+
+    async def during(self, work: Awaitable[None]) -> None:
+        """Does `work`, unless a child fails for good first."""
+        try:
+            async with asyncio.TaskGroup() as group:
+                watching = group.create_task(self.watch())
+                await work
+                watching.cancel()
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
 
     async def _keep(self, name: str, arguments: Sequence[str], ready: asyncio.Event) -> None:
         try:

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import uvloop
@@ -32,6 +33,8 @@ def run_service(settings: Settings, body: Callable[[], Coroutine[Any, Any, None]
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         await asyncio.wait([task])
+        # The loop would wait for its executor, where a tool may be stuck for good.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
         if not task.cancelled():
             task.result()
 

@@ -1,8 +1,11 @@
-"""`serve`: one service. This is a container's command."""
+"""`serve`, `server` and `provider`: each is one service, and runs until it is stopped."""
 
 import logging
 
 import click
+
+from handloom.cli import options
+from handloom.cli.terminal import say
 
 logger = logging.getLogger(__name__)
 
@@ -10,10 +13,13 @@ logger = logging.getLogger(__name__)
 @click.command()
 @click.argument("file")
 @click.option("--only", multiple=True, metavar="NAME", help="A node, or a team's own nodes.")
-@click.option("--app", help="The scope of node names. By default, the file's name.")
+@options.app
 @click.option("--take-over", is_flag=True, help="Take team names from an app that has stopped.")
-def serve(file: str, only: tuple[str, ...], app: str | None, take_over: bool) -> None:
-    """Host the nodes of a team file."""
+@click.option("--thread", hidden=True, help="Host for this thread's sake, as `run` does.")
+def serve(
+    file: str, only: tuple[str, ...], app: str | None, take_over: bool, thread: str | None
+) -> None:
+    """Host the nodes of a team file. This is a container's command."""
     from handloom.cli.running import forever, run_service
     from handloom.settings import Settings
     from handloom.teams.loading import load
@@ -23,12 +29,53 @@ def serve(file: str, only: tuple[str, ...], app: str | None, take_over: bool) ->
     loaded = load(file, settings.app).app
 
     async def body() -> None:
-        async with hosting(loaded, settings, only=only, take_over=take_over) as worker:
-            names = ", ".join(node.name for node in worker.nodes) or "no nodes"
-            logger.info("Serving %s of app %s.", names, loaded.name)
+        hosted = hosting(loaded, settings, only=only, thread=thread, take_over=take_over)
+        async with hosted as worker:
+            if thread is None:
+                names = ", ".join(node.name for node in worker.nodes) or "no nodes"
+                logger.info("Serving %s of app %s.", names, loaded.name)
             await forever()
 
     run_service(settings, body)
 
 
-COMMANDS = [serve]
+@click.command()
+def server() -> None:
+    """Run the local NATS server alone. Commands with the same HANDLOOM_DATA use it."""
+    from handloom.bus.local_server import local_server
+    from handloom.cli.running import forever, run_service
+    from handloom.settings import Settings
+
+    settings = Settings.read()
+
+    async def body() -> None:
+        with local_server(settings.data) as url:
+            token = settings.data / "nats" / "token"
+            say(f"NATS is at nats://{url.rpartition('@')[2]}. Its token is in {token}.")
+            if settings.nats_url:
+                say("NATS_URL is set, so other commands here will not use this server.", err=True)
+            await forever()
+
+    run_service(settings, body)
+
+
+@click.command()
+@click.argument("file")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, a free one.")
+def provider(file: str, port: int) -> None:
+    """Serve a team file's `script` on loopback, in place of every model's provider."""
+    from handloom.cli.models import scripted
+    from handloom.cli.running import forever, run_service
+    from handloom.models.endpoint import SCRIPTED
+    from handloom.settings import Settings
+    from handloom.teams.loading import load
+
+    async def body() -> None:
+        with scripted(load(file), port) as url:
+            say(f"Serving the script. Give each worker {SCRIPTED}={url}")
+            await forever()
+
+    run_service(Settings.read(), body)
+
+
+COMMANDS = [serve, server, provider]

@@ -1,0 +1,114 @@
+"""Commands that answer a request, or end or retry a run. Each is one event in the thread."""
+
+import shlex
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from handloom.cli import options
+from handloom.cli.terminal import say
+from handloom.errors import UsageError
+
+if TYPE_CHECKING:
+    from handloom.client import Client
+    from handloom_contracts.requests import Started
+
+_by = click.option("--by", metavar="NAME", help="Who answers. By default, your user name.")
+_run = click.option("--run", metavar="ID", help="By default, the run under way.")
+
+
+@click.command()
+@click.argument("thread")
+@click.argument("request")
+@click.option("--arguments", metavar="JSON", help="All of the call's arguments, edited.")
+@_by
+def approve(thread: str, request: str, arguments: str | None, by: str | None) -> None:
+    """Let a tool call run."""
+    edited = None if arguments is None else options.arguments_of(options.text_of(arguments))
+    _act("Approved.", lambda client: client.approve(thread, request, edited, by=by))
+
+
+@click.command()
+@click.argument("thread")
+@click.argument("request")
+@click.argument("reason", default="")
+@_by
+def reject(thread: str, request: str, reason: str, by: str | None) -> None:
+    """Refuse a tool call or a question. The model is told the REASON."""
+    reason = options.text_of(reason)
+    _act("Rejected.", lambda client: client.reject(thread, request, reason, by=by))
+
+
+@click.command()
+@click.argument("thread")
+@click.argument("request")
+@click.argument("answer", required=False)
+@click.option("--data", is_flag=True, help="ANSWER is JSON, and is given as a structured value.")
+@click.option("--again", is_flag=True, help="Run the call again.")
+@click.option("--fail", is_flag=True, help="Fail the call. ANSWER, if given, is the reason.")
+@_by
+def resolve(
+    thread: str,
+    request: str,
+    answer: str | None,
+    data: bool,
+    again: bool,
+    fail: bool,
+    by: str | None,
+) -> None:
+    """Answer a question, or settle a call whose outcome is unknown.
+
+    ANSWER is the answer, or the call's result. For -, it is read from standard input.
+    """
+    if again == (fail or answer is not None):
+        raise UsageError("Give one of: an answer or result, --again, or --fail.")
+    text = options.text_of(answer or "")
+    if again:
+        _act("The call will run again.", lambda client: client.approve(thread, request, by=by))
+    elif fail:
+        _act("The call has failed.", lambda client: client.reject(thread, request, text, by=by))
+    else:
+        value = options.json_of(text, "The answer") if data else text
+        _act("Resolved.", lambda client: client.resolve(thread, request, value, by=by))
+
+
+@click.command()
+@click.argument("thread")
+@options.budget
+def retry(thread: str, budget: tuple[str, ...]) -> None:
+    """Continue a failed run from where it stopped."""
+    limits = options.budget_of(budget)
+    _act("The run will be retried.", lambda client: client.retry(thread, limits))
+
+
+@click.command()
+@click.argument("thread")
+@_run
+def stop(thread: str, run: str | None) -> None:
+    """End a run once its current turn has finished."""
+    _act("The run will stop after this turn.", lambda client: client.stop(thread, run))
+
+
+@click.command()
+@click.argument("thread")
+@_run
+def cancel(thread: str, run: str | None) -> None:
+    """End a run now, and interrupt its calls."""
+    _act("Cancelled.", lambda client: client.cancel(thread, run))
+
+
+def _act(done: str, action: Callable[["Client"], Awaitable["Started"]]) -> None:
+    from handloom.cli.running import with_client
+
+    async def body(client: "Client") -> None:
+        thread = (await action(client)).thread_id
+        say(done)
+        if any(wait.kind == "no_replica" for wait in await client.why(thread)):
+            again = shlex.join(["handloom", "run", "FILE", "--thread", thread])
+            say(f"No worker is live to go on. Use `{again}`, or `handloom serve FILE`.", err=True)
+
+    with_client(body)
+
+
+COMMANDS = [approve, reject, resolve, retry, stop, cancel]

@@ -1,0 +1,42 @@
+"""Where a team file's model calls go: to real providers, or to the file's own script."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from handloom.errors import UsageError
+from handloom.models import Model
+from handloom.models.endpoint import SCRIPTED, key_variables
+from handloom.teams.agent import Agent
+from handloom.teams.app import App
+from handloom.teams.loading import TeamFile
+
+
+def check_keys(app: App) -> None:
+    """Names every missing key at once."""
+    choices = [[SCRIPTED, *names] for model in _models(app) if (names := key_variables(model))]
+    missing = [n[1] for n in choices if not any(os.environ.get(name, "").strip() for name in n)]
+    if missing:
+        names = ", ".join(dict.fromkeys(missing))
+        raise UsageError(f"The models need keys. Set {names} in the environment or in .env.")
+
+
+@contextmanager
+def scripted(file: TeamFile, port: int = 0) -> Iterator[str]:
+    """Serves the file's `script` to this process and its children. Yields the provider's URL."""
+    from handloom.testing import ScriptedProvider
+
+    script = getattr(file.module, "script", None)
+    if script is None and _models(file.app):
+        raise UsageError(
+            f"{file.path.name} has no variable `script`. Add one, as in "
+            "`script = {'writer': ['Hello.']}`."
+        )
+    with ScriptedProvider(script, port=port, record=False) as provider:
+        os.environ.update(provider.env)
+        yield provider.url
+
+
+def _models(app: App) -> list[Model]:
+    agents = (node for node in app.nodes.values() if isinstance(node, Agent))
+    return [model for agent in agents for model in agent.models]

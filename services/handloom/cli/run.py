@@ -1,0 +1,138 @@
+"""`run` and `submit`: give a task to a team, and follow it."""
+
+import shlex
+from typing import Any
+
+import click
+
+from handloom.cli import options
+from handloom.errors import UsageError
+
+
+@click.command()
+@click.argument("file", metavar="FILE[:NAME]")
+@click.argument("task", required=False)
+@options.of_a_request
+@click.option("--scripted", is_flag=True, help="Answer model calls from the file's `script`.")
+@click.option("--processes", is_flag=True, help="Run each agent in a process of its own.")
+@click.option("--remote", is_flag=True, help="Allow hosting nodes on the server at NATS_URL.")
+@options.app
+@options.wait
+@options.as_json
+def run(
+    file: str,
+    task: str | None,
+    scripted: bool,
+    processes: bool,
+    remote: bool,
+    app: str | None,
+    wait: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Start what is needed, run one task and show it.
+
+    A TASK of - is read from standard input. With --thread and no TASK, the thread's unfinished
+    run is continued.
+    """
+    from contextlib import AsyncExitStack, nullcontext
+
+    from handloom.cli import models
+    from handloom.cli.attending import Attendant
+    from handloom.cli.children import Children, workers
+    from handloom.client.connecting import open_client
+    from handloom.settings import Settings
+    from handloom.teams.loading import load
+    from handloom.worker import hosting
+
+    settings = Settings.read(app=app)
+    if settings.nats_url and not remote:
+        raise UsageError(
+            "NATS_URL is set, and `run` would host this file's nodes on that server. Use `handloom "
+            "submit` for a deployed team, unset NATS_URL for the local server, or pass --remote."
+        )
+    thread = given["thread"]
+    if task is None and (thread is None or any(v for k, v in given.items() if k != "thread")):
+        raise UsageError("Give a task, or only --thread ID to continue that thread's run.")
+    attendant = Attendant(as_json=as_json, wait=wait)
+    flags = {"--scripted": scripted, "--processes": processes, "--remote": remote}
+    attendant.resume = ["run", file, *filter(flags.get, flags), *(["--app", app] if app else [])]
+    loaded = load(file, settings.app)
+    if scripted:
+        # An app of its own, so that scripted and real workers never take each other's steps.
+        loaded.app.name += "-scripted"
+    else:
+        models.check_keys(loaded.app)
+    request = None if task is None else options.request_of(loaded.team(), task, **given)
+    thread = request.thread_id if request else thread
+
+    async def body() -> None:
+        async with AsyncExitStack() as stack:
+            client = await stack.enter_async_context(open_client(settings))
+            unfinished = None if request else (await client.snapshot(thread)).run_id
+            children = await stack.enter_async_context(Children())
+            if processes:
+                await children.start(workers(file, loaded.app, f"--thread={thread}"))
+            else:
+                await stack.enter_async_context(hosting(loaded.app, settings, thread=thread))
+            if scripted:
+                attendant.screen.note("Scripted: replies come from the file, not from a model.")
+            run_id = request.request_id if request else unfinished
+            await children.during(attendant.own(client, thread, run_id, request))
+
+    with models.scripted(loaded) if scripted else nullcontext():
+        attendant.main(settings, body)
+
+
+@click.command()
+@click.argument("team")
+@click.argument("task")
+@options.of_a_request
+@click.option("--detach", is_flag=True, help="Print the thread's id, and do not follow the run.")
+@options.wait
+@options.as_json
+def submit(team: str, task: str, detach: bool, wait: bool, as_json: bool, **given: Any) -> None:
+    """Give a task to a deployed team, and follow it.
+
+    A TASK of - is read from standard input. Ctrl-C leaves the run going.
+    """
+    import asyncio
+
+    from handloom.cli.attending import Attendant, start_run
+    from handloom.cli.running import with_client
+    from handloom.cli.terminal import print_json, say
+    from handloom.client import Client
+    from handloom.client.connecting import open_client
+    from handloom.settings import Settings
+    from handloom_contracts.requests import Started
+
+    request = options.request_of(team, task, **given)
+
+    async def start(client: Client) -> Started:
+        started = await start_run(client, request)
+        app = (await client.bus.registry.team(team)).app
+        replicas = await client.bus.registry.replicas()
+        if not any(replica.app == app and replica.threads is None for replica in replicas):
+            say(f"No replica of {team} is live. The run waits for `handloom serve FILE`.", err=True)
+        return started
+
+    if detach:
+        started = with_client(start)
+        print_json(started) if as_json else say(started.thread_id)
+        return
+    settings, attendant = Settings.read(), Attendant(as_json=as_json, wait=wait)
+
+    async def body() -> None:
+        async with open_client(settings) as client:
+            started = await start(client)
+            try:
+                await attendant.follow(client, started.thread_id, started.run_id)
+            except asyncio.CancelledError:
+                cancel = shlex.join(["handloom", "cancel", started.thread_id])
+                say(f"\nThe run goes on. To end it: {cancel}", err=True)
+                raise
+
+    attendant.main(settings, body)
+
+
+COMMANDS = [run, submit]
