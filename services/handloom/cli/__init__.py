@@ -19,6 +19,7 @@ _MODULES = [
     "look",
     "act",
     "gateway",
+    "dev",
 ]
 
 

@@ -44,9 +44,15 @@ class Children:
         await children.watch()
     """
 
-    def __init__(self, env: Mapping[str, str] | None = None, relay: Relay = to_stderr) -> None:
-        """`env` is added to this process's environment."""
-        self._env, self._relay = dict(env or {}), relay
+    def __init__(
+        self,
+        env: Mapping[str, str] | None = None,
+        relay: Relay = to_stderr,
+        *,
+        grace: float = GRACE,
+    ) -> None:
+        """`env` is added to this process's environment. A child has `grace` seconds to stop."""
+        self._env, self._relay, self._grace = dict(env or {}), relay, grace
         self._keepers: dict[str, asyncio.Task[None]] = {}
         self._failures: asyncio.Queue[HandloomError] = asyncio.Queue()
         self.pids: dict[str, int] = {}
@@ -133,7 +139,7 @@ class Children:
                 await process.wait()
             finally:
                 del self.pids[name]
-                await _end(process)
+                await _end(process, self._grace)
                 await asyncio.wait([printing], timeout=1)
                 error = "" if printing.cancel() else printing.result()
         ending = error or f"The process of {name} ended with status {process.returncode}."
@@ -160,12 +166,12 @@ class Children:
         return error.removeprefix(_ERROR)
 
 
-async def _end(process: asyncio.subprocess.Process) -> None:
+async def _end(process: asyncio.subprocess.Process, grace: float) -> None:
     """Ends the child, and whatever it has started."""
     try:
         with suppress(ProcessLookupError, TimeoutError):
             process.terminate()
-            await asyncio.wait_for(process.wait(), GRACE)
+            await asyncio.wait_for(process.wait(), grace)
     finally:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)

@@ -39,7 +39,7 @@ def create_app(client: Client, tokens: Tokens) -> FastAPI:
         redirect_slashes=False,
         max_body_size=LARGEST_BODY,
         middleware=[Middleware(EncodedPaths), Middleware(Guard, tokens)],
-        exception_handlers={**refusals.HANDLERS},
+        exception_handlers=refusals.HANDLERS,
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.client = client

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -58,4 +59,8 @@ async def _malformed(request: Request, error: RequestValidationError) -> Respons
     return refusal(400, f"Correct the request: {'; '.join(found)}")
 
 
-HANDLERS = {HandloomError: _refused, HTTPException: _unrouted, RequestValidationError: _malformed}
+HANDLERS: dict[Any, Any] = {
+    HandloomError: _refused,
+    HTTPException: _unrouted,
+    RequestValidationError: _malformed,
+}

@@ -1,0 +1,55 @@
+"""`dev`: everything that a team needs on a laptop, reloading as its code changes."""
+
+import click
+
+from handloom.cli import options
+from handloom.cli.gateway import host_option, port_option
+from handloom.errors import NotFoundError, UsageError
+
+
+@click.command()
+@click.argument("file", metavar="FILE[:NAME]")
+@host_option
+@port_option
+@click.option("--scripted", is_flag=True, help="Answer model calls from the file's `script`.")
+@click.option("--remote", is_flag=True, help="Allow hosting nodes on the server at NATS_URL.")
+@options.app
+def dev(file: str, host: str, port: int, scripted: bool, remote: bool, app: str | None) -> None:
+    """Run a team file with the console, and reload it when it changes."""
+    import secrets
+    from pathlib import Path
+
+    from handloom import projector
+    from handloom.cli.reloading import Reloader
+    from handloom.cli.running import run_service
+    from handloom.client.connecting import open_client
+    from handloom.gateway import Tokens, address, listen, serving
+    from handloom.settings import Settings
+
+    settings = Settings.read(app=app)
+    if settings.nats_url and not remote:
+        raise UsageError(
+            "NATS_URL is set, and `dev` would host this file's nodes on that server. Unset it to "
+            "use the local server, or pass --remote."
+        )
+    path = Path(file if Path(file).exists() else file.rpartition(":")[0])
+    if not path.is_file():
+        raise NotFoundError(f"There is no Python file {file}. Give the path of your team's file.")
+    token = settings.token or secrets.token_hex(24)
+    tokens, listener = Tokens.of(settings.model_copy(update={"token": token})), listen(host, port)
+    # A fragment is never sent, so the token reaches no log or referrer.
+    link = f"{address(listener)}/{'' if settings.token else f'#token={token}'}"
+
+    async def body() -> None:
+        async with (
+            open_client(settings) as client,
+            projector.hosting(settings),
+            serving(client, tokens, listener),
+        ):
+            click.echo(f"Console: {link}")
+            await Reloader(client, file, scripted=scripted).follow(path.resolve().parent)
+
+    run_service(settings, body)
+
+
+COMMANDS = [dev]

@@ -1,0 +1,53 @@
+"""Loads a team file in a process of its own, so that `dev` never holds the user's code."""
+
+import os
+import sys
+from typing import Self
+
+import anyio
+
+from handloom.cli import models
+from handloom.cli.children import workers
+from handloom.cli.terminal import reserve_stdout
+from handloom.errors import HandloomError, UsageError
+from handloom.teams.loading import load
+from handloom_contracts.values import Value
+
+# Python trusts a cached module whose source has the same size and was saved in the same second.
+UNCACHED = {"PYTHONDONTWRITEBYTECODE": "1"}
+
+
+class Outline(Value):
+    app: str
+    teams: list[str]
+    workers: dict[str, list[str]]
+
+    @classmethod
+    async def of(cls, target: str, app: str | None, scripted: bool) -> Self:
+        command = [sys.executable, "-P", "-m", __name__, target, app or "", "1" if scripted else ""]
+        ended = await anyio.run_process(
+            command, check=False, env=os.environ | UNCACHED, start_new_session=True
+        )
+        if ended.returncode or not ended.stdout:
+            said = ended.stdout or ended.stderr.strip().rpartition(b"\n")[2]
+            raise UsageError(said.decode(errors="replace") or f"{target} exits when it is loaded.")
+        return cls.model_validate_json(ended.stdout)
+
+
+def _outline(target: str, name: str, scripted: str) -> Outline:
+    app = load(target, name or None).app
+    if scripted:
+        # An app of its own, so that scripted and real workers never take each other's steps.
+        app.name += "-scripted"
+    else:
+        models.check_keys(app)
+    return Outline(app=app.name, teams=list(app.teams), workers=workers(target, app))
+
+
+if __name__ == "__main__":
+    with reserve_stdout() as answer:
+        try:
+            answer.write(_outline(*sys.argv[1:]).model_dump_json())
+        except HandloomError as error:
+            answer.write(str(error))
+            sys.exit(1)
