@@ -44,6 +44,6 @@ def handed(turn: Turn) -> Order | None:
     """The order that a member's handoff makes."""
     if not (handoff := turn.handoff):
         return None
-    # When the history is hidden, the payload has taken its place.
-    has_brief = handoff.payload and not handoff.hide_history
-    return Order(member=handoff.target, source=turn.number if has_brief else None)
+    if not handoff.payload:
+        return Order(member=handoff.target)
+    return Order(member=handoff.target, source=turn.number, private=handoff.hide_history)

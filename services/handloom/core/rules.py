@@ -1,13 +1,19 @@
 """A team's next move: the rules that every pattern shares, around the pattern's own."""
 
+from collections.abc import Sequence
+
 from handloom.core import stop
+from handloom.core.conversation import Turn
 from handloom.core.moves import End, Give, Move, fail, give
 from handloom.core.patterns import PATTERNS
+from handloom.core.patterns.graph import arrivals
+from handloom.core.patterns.plan_act_reflect import is_critique
 from handloom.core.state import Run
 from handloom.core.tasks import TeamTask
 from handloom.core.tree import progress_so_far
 from handloom_contracts.facts import HandedOff, Replied, TeamEnded
 from handloom_contracts.messages import Message
+from handloom_contracts.topology import Flow
 
 MAX_FAN_OUT = 5_000
 
@@ -80,14 +86,20 @@ def _handoff_ending(team: TeamTask) -> End | None:
     return None
 
 
+def leading_to(team: TeamTask, name: str) -> Sequence[Turn]:
+    """The turns that a member or helper follows on from."""
+    pattern = team.spec.pattern
+    return arrivals(pattern, team, name) if isinstance(pattern, Flow) else team.progress.replies
+
+
 def output(team: TeamTask) -> Message | None:
-    """A team's answer: the last finished reply that is more than a signal to stop."""
-    fallback = None
+    """A team's answer: the last finished reply that is more than a verdict on another."""
+    spec, fallback = team.spec, None
     for turn in reversed(progress_so_far(team).results):
         if not turn.message or not isinstance(turn.outcome, Replied | HandedOff | TeamEnded):
             continue
-        wanted = team.spec.answer_from
-        if turn.member == wanted or not (wanted or stop.is_bare_phrase(team.spec, turn.message)):
+        is_verdict = stop.is_bare_phrase(spec, turn.message) or is_critique(spec, turn)
+        if turn.member == spec.answer_from or not (spec.answer_from or is_verdict):
             return turn.message
         fallback = fallback or turn.message
     return fallback

@@ -28,6 +28,11 @@ class App:
                         f"App {name!r} has two different members named {part.name!r}. Rename one."
                     )
             team = member if isinstance(member, Team) else Graph(member.name, [member])
+            if leaving := team.hands_to("team"):
+                raise UsageError(
+                    f"A member of {team.name!r} hands to {leaving[0]!r} in the team above, and "
+                    "there is none. Serve the outer team, or leave out scope='parent'."
+                )
             self.teams[team.name] = team.spec()
         self.nodes = {n: node for n, node in self.members.items() if isinstance(node, Node)}
 

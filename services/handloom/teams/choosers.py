@@ -1,7 +1,7 @@
 """The agents that say who acts next. Their answers are routing events, not conversation."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from handloom.core.patterns.selector import candidates
@@ -18,6 +18,11 @@ FINISH = "FINISH"
 
 _KEYS = ("next", "worker", "speaker", "agent", "member", "name", "choice", "route")
 _FINISHED = ("finish", "finished", "done", "end")
+_LABELLED = re.compile(
+    rf"^\W{{0,9}}(?:{'|'.join(_KEYS)})[\w ]{{0,40}}\W{{0,9}}[:=](.*)$", re.I | re.M
+)
+_DENIAL = re.compile(r"\b(not|no|never|cannot)\b|n['\u2019]t\b", re.I)
+_PRAISE = re.compile(r"\b(finish(ed)?|done|completed?|answered|already)\b", re.I)
 
 
 def roster(step: Step, names: Sequence[str]) -> str:
@@ -30,6 +35,11 @@ class Chooser(Agent):
     """A supervisor's, which may brief its choice or finish, or a selector's, which may not."""
 
     streams = False
+
+    async def perform(self, step: Step) -> Outcome:
+        if len(options := self._options(step)) == 1:
+            return Routed(choices=(Choice(target=options[0]),), reason="Nobody else may speak.")
+        return await super().perform(step)
 
     def role(self, step: Step) -> str:
         options = self._options(step)
@@ -74,16 +84,25 @@ class Chooser(Agent):
 
 def read_choice(text: str, options: Sequence[str]) -> dict[str, str]:
     """Its `next`, `brief` and `reason`. Raises `Veto` unless exactly one option is meant."""
-    objects = (value for value in answers.values_in(text) if isinstance(value, dict))
-    fields = {str(key).lower(): value for key, value in next(objects, {}).items()}
-    named = next((fields[key] for key in _KEYS if key in fields), answers.without_thinking(text))
-    if not (choice := _option(str(named), options)):
+    said = dict(_choices_in(text, options)) or {
+        _option(answers.without_thinking(text), options): {}
+    }
+    choice, fields = said.popitem()
+    if said or not choice:
         raise Veto(
             f'That does not name one choice. Answer with JSON alone, where "next" is exactly one '
             f"of: {', '.join(options)}."
         )
     brief, reason = (str(fields.get(key) or "") for key in ("brief", "reason"))
     return {"next": choice, "brief": brief, "reason": reason[:2000]}
+
+
+def _choices_in(text: str, options: Sequence[str]) -> Iterator[tuple[str | None, dict[str, Any]]]:
+    for value in answers.values_in(text):
+        value = value[0] if isinstance(value, list) and len(value) == 1 else value
+        fields = {str(k).lower(): v for k, v in value.items()} if isinstance(value, dict) else {}
+        if key := next((key for key in _KEYS if key in fields), None):
+            yield _option(str(fields[key]), options), fields
 
 
 def _option(text: str, options: Sequence[str]) -> str | None:
@@ -93,7 +112,7 @@ def _option(text: str, options: Sequence[str]) -> str | None:
     if FINISH in options:
         by_word = dict.fromkeys(_FINISHED, FINISH) | by_word
     # A bare name, or a line such as "**Next:** Writer."
-    labelled = re.search(rf"^\W*(?:{'|'.join(_KEYS)})[\w ]*\W*[:=](.*)$", text, re.I | re.M)
+    labelled = _LABELLED.search(text)
     if exact := by_word.get(_word(labelled[1] if labelled else text)):
         return exact
     # In prose, one name counts if no other is there and nothing denies it.
@@ -102,8 +121,9 @@ def _option(text: str, options: Sequence[str]) -> str | None:
         for option in options
         if re.search(rf"(?<![\w-]){option}(?![\w-])", text, 0 if option == FINISH else re.I)
     }
-    denied = re.search(r"\b(not|no|never|cannot)\b|n't\b", text, re.I)
-    return found.pop() if len(found) == 1 and not denied else None
+    # "The writer has finished" names a worker, and does not ask for it.
+    doubtful = _DENIAL.search(text) or (FINISH not in found and _PRAISE.search(text))
+    return found.pop() if len(found) == 1 and not doubtful else None
 
 
 def _word(text: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from handloom.core.rules import leading_to
 from handloom.core.shared_state import value_of
 from handloom.teams.state import StateType
 from handloom.teams.step import Step
@@ -28,7 +29,7 @@ class Context:
     messages: Sequence[Message]
     """The team's conversation so far, earlier runs included."""
     results: Sequence[Message]
-    """The replies of the members that ran last, in declared order: what a join merges."""
+    """The replies that led to this step, in the order of their tasks: what a join merges."""
     failures: Sequence[Failure]
     """Those of them that failed, in a team that collects failures."""
     config: Mapping[str, Any]
@@ -59,7 +60,7 @@ async def context_of(step: Step, key: str | None = None) -> Context:
         messages = conversation.messages
         if conversation.has_blobs:
             messages = [await step.load(message) for message in messages]
-        for turn in team.progress.replies:
+        for turn in leading_to(team, task.spec.name):
             if failure := turn.failure:
                 failures.append(Failure(turn.member or "", failure.reason, failure.detail))
             elif turn.message:

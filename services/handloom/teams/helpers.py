@@ -1,9 +1,10 @@
 """The nodes that a team makes to run its user's functions, so that each verdict is an event."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Final
 
+from handloom.core.patterns.selector import FINISHED
 from handloom.core.rules import MAX_FAN_OUT, too_wide
 from handloom.core.shared_state import value_of
 from handloom.teams.context import context_of
@@ -28,11 +29,12 @@ class Send:
 
 
 class Router(Node):
-    """Runs a graph's routing function, or a selector's `select`."""
+    """Runs a graph's routing function."""
 
     def __init__(self, name: str, function: NodeFunction, paths: Mapping[Any, str]) -> None:
         super().__init__(name)
         self._function, self._paths = function, paths
+        self._targets = {END: END, **{target: target for target in paths.values()}, **paths}
 
     async def perform(self, step: Step) -> Outcome:
         answer = await call(self._function, await context_of(step))
@@ -51,14 +53,27 @@ class Router(Node):
 
     def _target(self, step: Step, route: Any) -> str:
         key = name_of(route)
-        paths = {END: END} | {target: target for target in self._paths.values()} | {**self._paths}
-        target = next((target for known, target in paths.items() if known == key), None)
+        target = next((target for known, target in self._targets.items() if known == key), None)
         # The run's own topology decides, as a deploy may have added members since it began.
         if target and step.team and target in (END, *step.team.spec.names):
             return target
         known = ", ".join(map(repr, self._paths))
         detail = f"{self.name!r} returned {key!r:.200}, which is none of its targets: {known}."
         raise StepError("unmapped_route", detail)
+
+
+class Picker(Router):
+    """Runs a selector's `select`, which names one speaker, ends the chat, or defers with None."""
+
+    def __init__(self, name: str, function: NodeFunction, members: Iterable[str]) -> None:
+        super().__init__(name, function, {member: member for member in members})
+
+    async def perform(self, step: Step) -> Outcome:
+        if (answer := await call(self._function, await context_of(step))) is None:
+            return Routed()
+        if (target := self._target(step, answer)) == END:
+            return Routed(reason=FINISHED)
+        return Routed(choices=(Choice(target=target),))
 
 
 class Judge(Node):

@@ -4,14 +4,14 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from copy import deepcopy
-from typing import Any, get_origin, get_type_hints
+from typing import Any, NotRequired, Required, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, JsonValue, PydanticUserError, TypeAdapter, ValidationError
 
 from handloom.core.shared_state import difference
 from handloom.errors import UsageError, problems
 from handloom.teams.step import StepError
-from handloom.teams.user_code import jsonable
+from handloom.teams.user_code import describe, jsonable
 from handloom_contracts.facts import Update
 
 
@@ -20,8 +20,11 @@ class StateType:
         self._team, self._declared = team, declared
         try:
             hints, plain = get_type_hints(declared, include_extras=True), get_type_hints(declared)
+            hints = {name: _unqualified(hint) for name, hint in hints.items()}
             names = declared.model_fields if issubclass(declared, BaseModel) else hints
-            self.adapters = {name: TypeAdapter(hints[name]) for name in names}
+            self.adapters = {
+                name: TypeAdapter(_constrained(declared, name, hints)) for name in names
+            }
         except (TypeError, NameError, PydanticUserError) as error:
             raise UsageError(
                 f"The state of {team!r} must be a pydantic model, a dataclass or a TypedDict whose "
@@ -44,7 +47,10 @@ class StateType:
 
     def build(self, values: Mapping[str, JsonValue]) -> Any:
         known = {n: self._valid(n, value) for n, value in values.items() if n in self.adapters}
-        return self._declared(**deepcopy(self._empty) | known)
+        fields = deepcopy(self._empty) | known
+        if issubclass(self._declared, BaseModel):
+            return self._declared.model_validate(fields, by_name=True)
+        return self._declared(**fields)
 
     def update(self, writes: Mapping[str, object]) -> Update:
         """What a node wrote. A reduced field is checked after its reducer has run."""
@@ -65,7 +71,11 @@ class StateType:
                 with suppress(ValidationError):
                     value = self.adapters[name].validate_python(value)
                 old = merged[name] if name in merged else current.get(name)
-                merged[name] = self.reducers[name](old, value)
+                try:
+                    merged[name] = self.reducers[name](old, value)
+                except Exception as error:
+                    problem = f"its reducer failed on {value!r:.200} with {describe(error)}"
+                    raise self._invalid(name, problem) from error
         after = {name: jsonable(self._valid(name, merged[name])) for name in sorted(merged)}
         return difference(before, after)
 
@@ -73,8 +83,22 @@ class StateType:
         try:
             return self.adapters[name].validate_python(value)
         except ValidationError as error:
-            detail = f"Field {name!r} of the state of {self._team!r} is invalid: {problems(error)}"
-            raise StepError("invalid_state", detail) from None
+            raise self._invalid(name, problems(error)) from None
+
+    def _invalid(self, name: str, problem: str) -> StepError:
+        detail = f"Field {name!r} of the state of {self._team!r} is invalid: {problem}"
+        return StepError("invalid_state", detail)
+
+
+def _unqualified(hint: Any) -> Any:
+    return get_args(hint)[0] if get_origin(hint) in (Required, NotRequired) else hint
+
+
+def _constrained(declared: type, name: str, hints: Mapping[str, Any]) -> Any:
+    """With the limits of `= Field(...)`, so that a bad write fails its writer, not each reader."""
+    if issubclass(declared, BaseModel):
+        return declared.model_fields[name].rebuild_annotation()
+    return hints[name]
 
 
 def _is_reducer(mark: object) -> bool:
@@ -84,5 +108,7 @@ def _is_reducer(mark: object) -> bool:
 def _with_defaults(declared: type) -> set[str]:
     if issubclass(declared, dict):
         return set()
+    if issubclass(declared, BaseModel):
+        return {name for name, field in declared.model_fields.items() if not field.is_required()}
     parameters = inspect.signature(declared).parameters.values()
     return {each.name for each in parameters if each.default is not each.empty}

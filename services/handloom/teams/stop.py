@@ -38,7 +38,7 @@ class TextMention(Stop):
     def __init__(self, text: str, members: Sequence[Member | str] = ()) -> None:
         if not isinstance(text, str) or not text.strip():
             raise UsageError("TextMention needs the text to look for, such as 'APPROVE'.")
-        names = [members] if isinstance(members, str) else map(name_of, members)
+        names = map(name_of, [members] if isinstance(members, Member | str) else members)
         super().__init__(Condition(kind="mention", text=text, members=tuple(names)))
 
 

@@ -1,7 +1,7 @@
 """What every team has: members, limits, a stop condition, a budget and state."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypedDict
 
 from handloom.errors import UsageError
@@ -13,6 +13,8 @@ from handloom.teams.stop import Stop, as_stop
 from handloom_contracts.topology import Budget, Pattern, StateShape, TeamSpec
 
 MAX_DEPTH = 16
+
+Target = Member | str
 
 
 class TeamOptions(TypedDict, total=False):
@@ -38,7 +40,7 @@ class Team(Member):
         super().__init__(name, options.get("description", ""))
         if unknown := options.keys() - TeamOptions.__annotations__.keys():
             raise UsageError(f"{type(self).__name__} {name!r} takes no option {min(unknown)!r}.")
-        self.members = _by_name(name, members)
+        self.members = by_name(name, members)
         self.helpers: list[Node] = []
         self.max_turns = checked_count(name, "its turn limit", max_turns)
         self._budget = options.get("budget")
@@ -65,7 +67,7 @@ class Team(Member):
         if self.state_type and self.state_type.reducers:
             self.helpers.append(Reducer(self.own("reducer"), self.state_type))
         if _depth(self) > MAX_DEPTH:
-            raise UsageError(f"{name!r} nests teams more than {MAX_DEPTH} deep. Flatten it.")
+            raise UsageError(f"{name!r} nests more than {MAX_DEPTH} deep. Flatten it.")
 
     @abstractmethod
     def pattern(self) -> Pattern: ...
@@ -73,6 +75,13 @@ class Team(Member):
     def handoffs(self) -> dict[str, tuple[str, ...]]:
         """Whom each member may hand to."""
         return {}
+
+    def state_shape(self) -> StateShape | None:
+        if not (state := self.state_type):
+            return None
+        reducer = self.own("reducer") if state.reducers else None
+        fields, reduced = tuple(state.adapters), tuple(state.reducers)
+        return StateShape(fields=fields, reduced=reduced, reducer=reducer)
 
     def own(self, role: str) -> Generated:
         return Generated(f"{self.name}:{role}")
@@ -101,11 +110,6 @@ class Team(Member):
                     f"{name!r} has a handoff to {barred[0]!r}, which {self.name!r} does not allow. "
                     "Handoffs go between the nodes of a Graph, or the members of a Swarm."
                 )
-        shape = None
-        if state := self.state_type:
-            reducer = self.own("reducer") if state.reducers else None
-            fields, reduced = tuple(state.adapters), tuple(state.reducers)
-            shape = StateShape(fields=fields, reduced=reduced, reducer=reducer)
         return TeamSpec(
             kind="team",
             name=self.name,
@@ -118,13 +122,13 @@ class Team(Member):
             max_repeats=self._max_repeats,
             concurrency=self._concurrency,
             stop=self._stop,
-            state=shape,
+            state=self.state_shape(),
             budget=self._budget,
             answer_from=self._answer_from,
         )
 
 
-def _by_name(team: str, members: Sequence[Member]) -> dict[str, Member]:
+def by_name(team: str, members: Sequence[Member]) -> dict[str, Member]:
     if not isinstance(members, list | tuple) or not members:
         raise UsageError(f"Team {team!r} has no members. Give it a list of at least one.")
     named: dict[str, Member] = {}
@@ -140,5 +144,11 @@ def _by_name(team: str, members: Sequence[Member]) -> dict[str, Member]:
     return named
 
 
+def listed(targets: Target | Iterable[Target]) -> list[Target]:
+    is_one = isinstance(targets, str) or not isinstance(targets, Iterable)
+    return [targets] if is_one else list(targets)  # type: ignore[arg-type, list-item]
+
+
 def _depth(member: Member) -> int:
-    return isinstance(member, Team) + max(map(_depth, member.children()), default=0)
+    """A team is one level, and so is an agent that calls members as tools."""
+    return max((1 + _depth(child) for child in member.children()), default=0)

@@ -4,6 +4,9 @@ from handloom.core.moves import End, Move, fail, give, routing
 from handloom.core.tasks import TeamTask
 from handloom_contracts.topology import Selection
 
+FINISHED = "finished"
+"""The reason of a routing that names nobody in order to end the chat, and not to defer."""
+
 
 def candidates(pattern: Selection, team: TeamTask) -> list[str]:
     """Whom the model may pick. The user's own function may pick anyone."""
@@ -19,4 +22,6 @@ def move(pattern: Selection, team: TeamTask) -> Move:
             return give(chooser)
         if choices := routed[1].choices:
             return give(choices[0].target)
+        if routed[1].reason == FINISHED:
+            return End(FINISHED)
     return fail("no_speaker", f"`select` of {team.spec.name!r} named nobody. Give it a model too.")

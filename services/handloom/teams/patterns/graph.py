@@ -6,10 +6,8 @@ from handloom.teams.function import NodeFunction, takes_context
 from handloom.teams.helpers import END, Router
 from handloom.teams.member import Member
 from handloom.teams.patterns.links import check_reachable, waits_for
-from handloom.teams.team import Team, TeamOptions
+from handloom.teams.team import Target, Team, TeamOptions, listed
 from handloom_contracts.topology import Flow, Route
-
-Target = Member | str
 
 
 class Graph(Team):
@@ -30,7 +28,7 @@ class Graph(Team):
         **options: Unpack[TeamOptions],
     ) -> None:
         super().__init__(name, nodes, max_turns, options)
-        self._entry = tuple(self.member(each, "entry") for each in _listed(entry or nodes[0]))
+        self._entry = tuple(self.member(each, "entry") for each in listed(entry or nodes[0]))
         self._collect_failures = collect_failures
         self._edges: dict[str, tuple[str, ...]] = {}
         self._routes: dict[str, Route] = {}
@@ -38,8 +36,8 @@ class Graph(Team):
 
     def edge(self, source: Target | Sequence[Target], target: Target | Sequence[Target]) -> Self:
         """After `source`, `target` runs. Either may be a list."""
-        targets = [self.member(each, "an edge") for each in _listed(target) if each != END]
-        for name in (self.member(each, "an edge") for each in _listed(source)):
+        targets = [self.member(each, "an edge") for each in listed(target) if each != END]
+        for name in (self.member(each, "an edge") for each in listed(source)):
             self._edges[name] = tuple(dict.fromkeys([*self._edges.get(name, ()), *targets]))
         return self
 
@@ -60,7 +58,7 @@ class Graph(Team):
         if isinstance(targets, Mapping):
             paths = {key: named(target) for key, target in targets.items()}
         else:
-            paths = {named(target): named(target) for target in _listed(targets)}
+            paths = {named(target): named(target) for target in listed(targets)}
         router = Router(self.own(f"after-{name}"), takes_context(function, "A route"), paths)
         self.helpers.append(router)
         members = tuple(dict.fromkeys(target for target in paths.values() if target != END))
@@ -84,10 +82,6 @@ class Graph(Team):
             entry=self._entry,
             edges=self._edges,
             routes=self._routes,
-            waits_for=waits_for(self._entry, links),
+            waits_for=waits_for(self._entry, links, self._edges),
             collect_failures=self._collect_failures,
         )
-
-
-def _listed(targets: Target | Sequence[Target]) -> Sequence[Target]:
-    return targets if isinstance(targets, list | tuple) else [targets]  # type: ignore[list-item]

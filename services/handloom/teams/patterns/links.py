@@ -26,19 +26,24 @@ def check_reachable(team: Team, entry: Collection[str], links: Links) -> None:
         )
 
 
-def waits_for(entry: Collection[str], links: Links) -> dict[str, tuple[str, ...]]:
+def waits_for(entry: Collection[str], links: Links, edges: Links) -> dict[str, tuple[str, ...]]:
     """For each join, the nodes on its incoming branches.
 
     A branch starts after the nodes that every path to the join passes, and a node that can only
-    be reached through the join is on a back edge. Neither kind is waited for.
+    be reached through the join is on a back edge. Neither kind is waited for. Of two nodes that
+    may each lead to the other, one waits only if `edges`, which are always taken, lead to it.
     """
     names = reachable(entry, links)
     behind = {name: names - reachable(entry, links, [name]) for name in names}
     sources = {name: [s for s in names if name in links.get(s, ())] for name in names}
-    waits = {}
+    branches: dict[str, set[str]] = {}
     for join in sorted(names):
         if len(sources[join]) + (join in entry) > 1:
             barred = behind[join] | {name for name in names if join in behind[name]}
-            if branches := reachable(sources[join], sources, barred):
-                waits[join] = tuple(sorted(branches))
-    return waits
+            branches[join] = reachable(sources[join], sources, barred)
+    certain = {name: reachable([name], edges) for name in names}
+    waits = {
+        join: sorted(n for n in nodes if join not in branches.get(n, ()) or join in certain[n])
+        for join, nodes in branches.items()
+    }
+    return {join: tuple(nodes) for join, nodes in waits.items() if nodes}

@@ -1,16 +1,17 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from handloom.errors import UsageError
 from handloom.teams.context import Context
 from handloom.teams.function import Function, NodeFunction
 from handloom.teams.member import Generated, Member, checked_name
 from handloom.teams.patterns.graph import Graph
-from handloom.teams.team import TeamOptions
+from handloom.teams.team import TeamOptions, by_name
 
 
 async def _side_by_side(ctx: Context) -> str:
-    return "\n\n".join(f"{result.agent}: {result.content}" for result in ctx.results)
+    answers = [f"{result.agent}: {result.content}" for result in ctx.results]
+    failures = [f"{each.member} failed ({each.reason}): {each.detail}" for each in ctx.failures]
+    return "\n\n".join([*answers, *failures])
 
 
 class Parallel(Graph):
@@ -25,10 +26,8 @@ class Parallel(Graph):
         collect_failures: bool = False,
         **options: Unpack[TeamOptions],
     ) -> None:
-        if not members:
-            raise UsageError(f"Team {name!r} has no members. Give it a list of at least one.")
         if not isinstance(merge, Member):
             merge = Function(merge, Generated(f"{checked_name(name)}:merge"))
-        nodes = [*members, merge]
+        nodes = [*by_name(name, members).values(), merge]
         super().__init__(name, nodes, entry=members, collect_failures=collect_failures, **options)
         self.edge(members, merge)

@@ -15,6 +15,9 @@ from handloom_contracts.messages import Message
 from handloom_contracts.topology import Reflection
 
 _DONE = re.compile(r"\**\[DONE\]\**", re.IGNORECASE)
+_NOT_DONE = re.compile(
+    r"(not|n't|never)( (yet|quite|be|say|write|mark|it|this|as))* \W?\W?\[DONE\]", re.IGNORECASE
+)
 _PLAN = "Work on the task: call the tools that it needs next, or answer. Heed any critique."
 _REFLECT = (
     "Judge the work so far. If it completes the task, write the final answer for the user, and "
@@ -36,7 +39,7 @@ class _Planner(Agent):
 
 class _Reflector(Agent):
     def conclude(self, step: Step, reply: Message) -> Outcome:
-        if not _DONE.search(reply.text):
+        if not _DONE.search(reply.text) or _NOT_DONE.search(reply.text):
             return super().conclude(step, reply)
         text = _DONE.sub("", reply.text).strip()
         answer = reply.model_copy(update={"text": text, "native": None})

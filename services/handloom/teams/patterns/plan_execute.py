@@ -1,6 +1,6 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from graphlib import CycleError, TopologicalSorter
-from typing import Unpack
+from typing import Any, Unpack
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
@@ -9,13 +9,15 @@ from handloom.models import Model, as_model
 from handloom.teams import answers
 from handloom.teams.agent import Agent
 from handloom.teams.choosers import roster
+from handloom.teams.context import Context
 from handloom.teams.hooks import Veto
 from handloom.teams.member import Member, checked_count
 from handloom.teams.step import Step
 from handloom.teams.team import Team, TeamOptions
+from handloom.teams.user_code import call
 from handloom_contracts.facts import Choice, Outcome, Routed, Update
 from handloom_contracts.messages import Message
-from handloom_contracts.topology import Planning
+from handloom_contracts.topology import Planning, StateShape
 
 MAX_TASKS = 100
 
@@ -33,10 +35,18 @@ class Plan(BaseModel):
     tasks: list[PlannedTask] = Field(min_length=1, max_length=MAX_TASKS)
 
 
-class PlanState(BaseModel):
-    plan: list[PlannedTask] = []
-    status: list[str] = []
-    """For each task: pending, running, done or failed."""
+def _with_last_plan(instructions: str | Callable[[Context], Any]) -> Callable[[Context], Any]:
+    """A plan is routing, so it is in nobody's conversation. A re-plan has to be shown it."""
+
+    async def instruct(ctx: Context) -> str:
+        own = str(await call(instructions, ctx) if callable(instructions) else instructions)
+        if not ctx.failures:
+            return own
+        tasks = zip(ctx.state["plan"], ctx.state["status"], strict=True)
+        lines = [f"- {status}: {task['executor']}: {task['task']}" for task, status in tasks]
+        return "\n".join([own, "Your last plan failed. Plan only what remains of it:", *lines])
+
+    return instruct
 
 
 class _Planner(Agent):
@@ -49,7 +59,7 @@ class _Planner(Agent):
         return (
             f"You split the user's task among these executors:\n{executors}\n"
             "Tasks that do not depend on each other run in parallel, and the last one's reply is "
-            "the answer. If an earlier plan failed, plan only what remains. Answer with JSON: "
+            "the answer. Answer with JSON: "
             '{"tasks": [{"id": "1", "executor": "<name>", "task": "<what>", "depends_on": []}]}'
         )
 
@@ -99,7 +109,6 @@ class PlanExecute(Team):
         if options.get("state"):
             raise UsageError(f"The state of {name!r} is its plan. Leave out state=.")
         self._plans = checked_count(name, "max_replans", max_replans, 0) + 1
-        options["state"] = PlanState
         options.setdefault("max_repeats", None)
         super().__init__(name, executors, self._plans * MAX_TASKS, options)
         if not isinstance(planner, Agent):
@@ -109,12 +118,19 @@ class PlanExecute(Team):
                 self.own("planner"),
                 planner.models[0],
                 fallbacks=planner.models[1:],
-                instructions=planner.instructions,
+                instructions=_with_last_plan(planner.instructions),
                 tools=[*planner.tools.values(), *planner.toolsets],
                 hooks=planner.hooks,
                 output=Plan,
+                max_turns=planner.max_turns,
+                max_repairs=planner.max_repairs,
+                timeout=planner.timeout,
             )
         )
+
+    def state_shape(self) -> StateShape:
+        """It has no state type, so executors can read the state and cannot write to it."""
+        return StateShape(fields=("plan", "status"))
 
     def pattern(self) -> Planning:
         return Planning(kind="plan_execute", planner=self.own("planner"), max_plans=self._plans)

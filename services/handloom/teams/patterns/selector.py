@@ -1,18 +1,18 @@
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Unpack
 
 from handloom.errors import UsageError
 from handloom.models import Model, as_model
 from handloom.teams.choosers import Chooser
 from handloom.teams.function import NodeFunction, takes_context
-from handloom.teams.helpers import END, Router
+from handloom.teams.helpers import Picker
 from handloom.teams.member import Member, Node
 from handloom.teams.team import Team, TeamOptions
 from handloom_contracts.topology import Selection
 
 
 class Selector(Team):
-    """Group chat. `select` names each speaker, and where it returns None, the model does."""
+    """Group chat. `select` names each speaker or `END`. Where it returns None, the model picks."""
 
     def __init__(
         self,
@@ -32,8 +32,8 @@ class Selector(Team):
         super().__init__(name, members, max_turns, options)
         choosers: list[Node] = []
         if select:
-            paths: dict[Any, str] = {member: member for member in self.members} | {None: END}
-            choosers.append(Router(self.own("select"), takes_context(select, "`select`"), paths))
+            select = takes_context(select, "`select`")
+            choosers.append(Picker(self.own("select"), select, self.members))
         if model:
             model = as_model(model, base_url, api_key_env)
             chooser = self.own("chooser")

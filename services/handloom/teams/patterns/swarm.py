@@ -3,7 +3,7 @@ from typing import Unpack
 
 from handloom.teams.member import Member
 from handloom.teams.patterns.links import check_reachable
-from handloom.teams.team import Team, TeamOptions
+from handloom.teams.team import Target, Team, TeamOptions, listed
 from handloom_contracts.topology import Swarming
 
 
@@ -18,8 +18,8 @@ class Swarm(Team):
         name: str,
         members: Sequence[Member],
         *,
-        entry: Member | str | None = None,
-        handoffs: Mapping[str, Sequence[Member | str]] | None = None,
+        entry: Target | None = None,
+        handoffs: Mapping[str, Sequence[Target]] | None = None,
         max_turns: int = 30,
         **options: Unpack[TeamOptions],
     ) -> None:
@@ -30,8 +30,7 @@ class Swarm(Team):
             for source in self.members
         }
         for source, targets in (handoffs or {}).items():
-            listed = [targets] if isinstance(targets, str) else targets
-            named = tuple(self.member(target, "handoffs") for target in listed)
+            named = tuple(self.member(target, "handoffs") for target in listed(targets))
             self._handoffs[self.member(source, "handoffs")] = named
         check_reachable(self, [self._entry], self._handoffs)
 
