@@ -21,6 +21,14 @@ logger = logging.getLogger(__name__)
 OLDEST_SERVER = (2, 12)
 
 
+class _Client(Client):
+    @staticmethod
+    def _parse_header_lines(raw: bytes) -> dict[str, str]:
+        # nats-py looks at each character of each name, which took a fifth of a worker's time.
+        lines = (line.partition(":") for line in raw.decode(errors="replace").split("\r\n"))
+        return {name: value.strip() for name, colon, value in lines if colon}
+
+
 @asynccontextmanager
 async def server(settings: Settings) -> AsyncIterator[Settings]:
     """Settings that name a server: the given one, or else the local one, kept running meanwhile."""
@@ -36,7 +44,7 @@ async def connect(settings: Settings, wait: float = 0) -> Client:
     urls = [url.strip() for url in (settings.nats_url or "").split(",")]
     urls = [url if "://" in url else f"nats://{url}" for url in urls]
     where = ", ".join(map(_public, urls))
-    nats, deadline, failures = Client(), time.monotonic() + wait, 0
+    nats, deadline, failures = _Client(), time.monotonic() + wait, 0
     established = False
 
     async def on_error(error: Exception) -> None:
