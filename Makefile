@@ -30,6 +30,18 @@ test-jaeger: $(READY) .tools/jaeger/bin/jaeger-all-in-one
 	micromamba create --quiet --yes --prefix $(CURDIR)/.tools/jaeger --channel conda-forge \
 		jaeger-all-in-one=1.31.0
 
+.PHONY: contracts test-real-model
+contracts: $(READY)
+	$(BIN)/python contracts/generate.py contracts
+
+test-real-model: $(READY) .tools/real-model/.ready
+	$(BIN)/pytest tests/real_model/smol_teams.py
+
+.tools/real-model/.ready: tests/real_model/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
+
 lint: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

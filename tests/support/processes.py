@@ -30,12 +30,12 @@ class Processes:
         path.write_text(textwrap.dedent(source))
         return path
 
-    def start(self, *arguments, **environment):
+    def start(self, *arguments, program=HANDLOOM, **environment):
         """Its output is in the file `process.log`."""
         log = self.folder / f"process-{len(self.started)}.log"
         with log.open("wb") as output:
             process = subprocess.Popen(
-                [*HANDLOOM, *map(str, arguments)],
+                [*program, *map(str, arguments)],
                 cwd=self.folder,
                 env=os.environ | environment,
                 stdin=subprocess.DEVNULL,
