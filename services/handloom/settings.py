@@ -38,6 +38,8 @@ class Settings(BaseModel):
     """Seconds that calls in flight may take to finish when a worker is told to stop."""
     concurrency: PositiveInt = 2000
     """Steps of each node that one replica runs at once."""
+    retention_days: float | None = Field(default=None, gt=0, le=36500)
+    """Workers erase threads that finished longer ago than this. By default, all are kept."""
     cache_mb: PositiveInt = 64
     log_format: Literal["text", "json"] = "text"
 

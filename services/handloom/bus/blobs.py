@@ -7,9 +7,10 @@ thread's token, so that erasing a thread also finds an upload that was cut off.
 import asyncio
 import secrets
 from base64 import b64decode, urlsafe_b64encode
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from hashlib import sha256
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 from cachetools import LRUCache
 from pydantic_core import from_json, to_json
@@ -98,9 +99,13 @@ class Blobs:
         except Exception:
             self._cache.pop(key, None)
             raise
-        if blob.item is not None:
-            bulk = Message(role="user", data=[bulk["data"][blob.item]]).item(0).model_dump()
-        return value.model_validate(dict(value) | bulk | {"blob": None})
+        return filled(value, bulk)
+
+    async def names(self) -> AsyncIterator[tuple[str, str]]:
+        """The thread and digest of every object."""
+        async for meta in self._js.scan_all(self.stream, f"$O.{self.bucket}.M.>"):
+            thread, _, digest = from_json(meta.body)["name"].partition("/")
+            yield unquote(thread), digest
 
     def forget(self, thread: str) -> None:
         for key in [key for key in self._cache if key[0] == thread]:
@@ -108,3 +113,10 @@ class Blobs:
 
     async def _fetch(self, thread: str, digest: str) -> Any:
         return from_json(await self.get(thread, digest))
+
+
+def filled(value: B, bulk: dict[str, Any]) -> B:
+    """The value, given the content of its blob."""
+    if value.blob and value.blob.item is not None:
+        bulk = Message(role="user", data=[bulk["data"][value.blob.item]]).item(0).model_dump()
+    return value.model_validate(dict(value) | bulk | {"blob": None})

@@ -5,10 +5,10 @@ may do this at once, and any may take over from one that died.
 """
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from handloom.bus.blobs import Blobs
-from handloom.bus.jetstream import JetStream, RefusedError
+from handloom.bus.jetstream import JetStream, Stored
 from handloom.bus.packing import digests_in
 from handloom_contracts.facts import Erased, Fact
 from handloom_contracts.subjects import Subjects, token
@@ -27,11 +27,14 @@ class Eraser:
         tombstone = await self._js.last(events, subjects.event(thread, Erased.type))
         if not tombstone:
             return
-        await self._clear(events, subjects.event(thread), keep=tombstone["seq"])
+        kept = tombstone["seq"]
+        await self._clear(events, subjects.event(thread), lambda event: event.sequence == kept)
         await self._clear_blobs(thread, {digest for fact in refused for digest in digests_in(fact)})
         await self._clear(subjects.store("timers"), subjects.under("timer", name, ">"))
         await self._clear(subjects.store("timers"), subjects.under("due", name))
-        await self._clear(subjects.store("parked"), subjects.under("parked", name, ">"))
+        # A subscriber that failed on the tombstone itself may still have copies to remove.
+        parked, notes = subjects.store("parked"), subjects.under("parked", name, ">")
+        await self._clear(parked, notes, lambda note: note.subject.endswith(f".{kept}"))
         self._blobs.forget(thread)
 
     async def _clear_blobs(self, thread: str, digests: set[str]) -> None:
@@ -43,19 +46,12 @@ class Eraser:
             await self._clear(stream, self._blobs.meta(thread, digest))
         await self._clear(stream, chunks)
 
-    async def _clear(self, stream: str, subject: str, keep: int = 0) -> None:
-        found = [each.sequence async for each in self._js.scan_all(stream, subject)]
+    async def _clear(
+        self, stream: str, subject: str, keep: Callable[[Stored], bool] = lambda _: False
+    ) -> None:
+        found = self._js.scan_all(stream, subject)
         # Newest first, so that what a reader still finds of a thread is a prefix, which folds.
-        doomed = [sequence for sequence in reversed(found) if sequence != keep]
+        doomed = [each.sequence async for each in found if not keep(each)][::-1]
         for start in range(0, len(doomed), _AT_ONCE):
-            await asyncio.gather(
-                *(self._delete(stream, s) for s in doomed[start : start + _AT_ONCE])
-            )
-
-    async def _delete(self, stream: str, sequence: int) -> None:
-        try:
-            await self._js.api(f"STREAM.MSG.DELETE.{stream}", {"seq": sequence})
-        except RefusedError:
-            # One code covers both a message that is gone already and a delete that is denied.
-            if await self._js.get(stream, {"seq": sequence}):
-                raise
+            some = doomed[start : start + _AT_ONCE]
+            await asyncio.gather(*(self._js.delete(stream, sequence) for sequence in some))

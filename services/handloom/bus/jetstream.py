@@ -91,6 +91,15 @@ class JetStream:
         message: dict[str, Any] = reply["message"]
         return message
 
+    async def delete(self, stream: str, sequence: int) -> None:
+        """Overwrites the message on disk, if it is still there."""
+        try:
+            await self.api(f"STREAM.MSG.DELETE.{stream}", {"seq": sequence})
+        except RefusedError:
+            # One code covers both a message that is gone already and a delete that is denied.
+            if await self.get(stream, {"seq": sequence}):
+                raise
+
     async def scan(self, stream: str, subject: str, after: int = 0) -> AsyncIterator[Stored]:
         """Reads with no consumer. A replica that lags may answer, so the end can be early."""
         more = True

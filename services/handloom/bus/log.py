@@ -1,7 +1,8 @@
 """The event stream: compare-and-append on a thread, and reading it back."""
 
 import secrets
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 from handloom.bus.jetstream import JetStream, RefusedError, Stored
 from handloom_contracts.events import Event
@@ -12,6 +13,15 @@ EXPECTED = "Nats-Expected-Last-Subject-Sequence"
 BATCH_FROM = 5
 """An atomic batch has a fixed cost, which about this many single appends would match."""
 LARGEST_BATCH = 500
+_BATCH_BYTES = 4 << 20
+
+T = TypeVar("T")
+
+
+class Extent(NamedTuple):
+    messages: int
+    last: int
+    """The stream's last sequence."""
 
 
 class Log:
@@ -30,16 +40,19 @@ class Log:
             EXPECTED: str(after),
             f"{EXPECTED}-Subject": self._subjects.event(events[0].thread),
         }
+        sequence = await self.write(messages, guard)
+        return (sequence, sum(len(body) for _, body in messages)) if sequence else None
+
+    async def write(self, messages: list[tuple[str, bytes]], guard: dict[str, str]) -> int | None:
+        """Stores all or none. Gives the last one's sequence, or None if the guard fails."""
         try:
             if len(messages) == 1:
-                sequence = await self._js.publish(*messages[0], guard)
-            else:
-                sequence = await self._js.persist(lambda: self._batch(messages, guard))
+                return await self._js.publish(*messages[0], guard)
+            return await self._js.persist(lambda: self._batch(messages, guard))
         except RefusedError as error:
             if error.lost_race:
                 return None
             raise
-        return sequence, sum(len(body) for _, body in messages)
 
     async def _batch(self, messages: list[tuple[str, bytes]], guard: dict[str, str]) -> int:
         batch = secrets.token_hex(8)
@@ -62,8 +75,26 @@ class Log:
         last = await self._js.last(self.stream, self._subjects.event(thread))
         return int(last["seq"]) if last else 0
 
+    async def extent(self) -> Extent:
+        state = (await self._js.api(f"STREAM.INFO.{self.stream}"))["state"]
+        return Extent(state["messages"], state["last_seq"])
+
     def _subject(self, event: Event[Fact]) -> str:
         if event.origin is not None:
             return self._subjects.event(event.thread, COPY, NOBODY, NOBODY)
         by, to = event.agent or NOBODY, event.to or NOBODY
         return self._subjects.event(event.thread, event.data.type, by, to)
+
+
+def batches(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
+    """As many at a time as one append should take."""
+    batch: list[T] = []
+    total = 0
+    for item in items:
+        batch.append(item)
+        total += size(item)
+        if len(batch) == LARGEST_BATCH or total > _BATCH_BYTES:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch

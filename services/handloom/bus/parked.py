@@ -7,6 +7,7 @@ from pydantic import AwareDatetime
 
 from handloom.bus.jetstream import JetStream, Stored
 from handloom.redaction import redact
+from handloom_contracts.facts import Erased
 from handloom_contracts.subjects import ANY, EventSubject, Subjects, token
 from handloom_contracts.values import Value
 
@@ -43,19 +44,30 @@ class Parked:
             time=datetime.now(UTC),
         )
         logger.warning("Set aside event %d of %r: %s", note.sequence, note.thread, note.reason)
+        await self.put(note)
+
+    async def put(self, note: ParkedEvent) -> None:
+        """A reason can quote its event, so no note may stay on disk where erasing cannot see it."""
+        earlier = await self._js.last(self.stream, self._subject(note))
         await self._js.publish(self._subject(note), note.model_dump_json().encode())
+        if earlier:
+            await self._js.delete(self.stream, earlier["seq"])
+        erased = self._subjects.event(note.thread, Erased.type)
+        tombstone = await self._js.last(self._subjects.store("events"), erased)
+        if tombstone and tombstone["seq"] != note.sequence:
+            await self.remove(note)
 
     async def all(self, by: str | None = None) -> list[ParkedEvent]:
         found = self._js.scan(self.stream, self.notes_of(by))
-        return [ParkedEvent.model_validate_json(stored.body) async for stored in found]
+        latest = {stored.subject: stored.body async for stored in found}
+        return [ParkedEvent.model_validate_json(body) for body in latest.values()]
 
     def notes_of(self, by: str | None) -> str:
         return self._subjects.under("parked", ANY, token(by) if by else ANY, ANY)
 
     async def resend(self, note: ParkedEvent) -> None:
         """A subscription consumes its own notes, so the request waits for it if it is down."""
-        asking = note.model_copy(update={"resending": True})
-        await self._js.publish(self._subject(note), asking.model_dump_json().encode())
+        await self.put(note.model_copy(update={"resending": True}))
 
     async def event(self, note: ParkedEvent) -> Stored | None:
         """None if it has been erased since."""
@@ -64,8 +76,8 @@ class Parked:
         return stored if stored and stored.sequence == note.sequence else None
 
     async def remove(self, note: ParkedEvent) -> None:
-        if last := await self._js.last(self.stream, self._subject(note)):
-            await self._js.api(f"STREAM.MSG.DELETE.{self.stream}", {"seq": last["seq"]})
+        while last := await self._js.last(self.stream, self._subject(note)):
+            await self._js.delete(self.stream, last["seq"])
 
     def _subject(self, note: ParkedEvent) -> str:
         thread = note.subject.rsplit(".", 4)[1]

@@ -85,5 +85,13 @@ class Registry:
         found = self._js.scan(self.stream, self._subjects.under("registry", "worker", ANY))
         return [Replica.model_validate_json(stored.body) async for stored in found if stored.body]
 
+    async def restoring(self) -> str:
+        """Names the backup whose restore has begun and not finished, if there is one."""
+        last = await self._js.last(self.stream, self._subject("restore", "backup"))
+        return b64decode(last.get("data", "")).decode() if last else ""
+
+    async def mark_restoring(self, backup: str) -> None:
+        await self._js.publish(self._subject("restore", "backup"), backup.encode())
+
     def _subject(self, kind: str, name: str) -> str:
         return self._subjects.under("registry", kind, token(name))

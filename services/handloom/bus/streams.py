@@ -37,7 +37,6 @@ def configs(subjects: Subjects) -> list[dict[str, Any]]:
         {
             "name": subjects.store("parked"),
             "subjects": [under("parked", ">")],
-            "max_msgs_per_subject": 1,
         },
         {
             "name": subjects.store("registry"),

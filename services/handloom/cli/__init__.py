@@ -18,6 +18,8 @@ _MODULES = [
     "run",
     "look",
     "act",
+    "history",
+    "backup",
     "gateway",
     "dev",
 ]

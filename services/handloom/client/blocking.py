@@ -64,6 +64,8 @@ class BlockingClient:
     export_lines = _iterate(Client.export_lines)
     import_thread = _call(Client.import_thread)
     erase = _call(Client.erase)
+    backup = _call(Client.backup)
+    restore = _call(Client.restore)
 
     events = _iterate(Client.events)
     snapshot = _call(Client.snapshot)

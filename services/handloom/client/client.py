@@ -1,5 +1,6 @@
 """The client. Each of its parts is a file of its own."""
 
+from handloom.client.backups import Backups
 from handloom.client.controls import Controls
 from handloom.client.history import History
 from handloom.client.inspection import Inspection
@@ -7,5 +8,5 @@ from handloom.client.runs import Runs
 from handloom.client.threads import Listing
 
 
-class Client(Runs, Controls, History, Listing, Inspection):
+class Client(Runs, Controls, History, Backups, Listing, Inspection):
     """Get one from `async with handloom.connect() as client`."""

@@ -1,9 +1,9 @@
 """Writes a copy of a thread's events, and makes it live. A fork and an import are both this."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from handloom.bus.bus import Bus
-from handloom.bus.log import LARGEST_BATCH
+from handloom.bus.log import batches
 from handloom.bus.packing import digests_in
 from handloom.bus.thread_log import ThreadLog
 from handloom.client.base import checked_id, erased
@@ -17,8 +17,6 @@ from handloom_contracts.facts import Erased, Fact, Forked
 from handloom_contracts.values import Value
 
 Events = Sequence[Event[Fact]]
-
-_BATCH_BYTES = 4 << 20
 
 
 class Copy(Value):
@@ -85,7 +83,7 @@ async def _write(
 ) -> None:
     """Stops early if anyone else writes to the thread."""
     sequence, uploaded = log.sequence, set[str]()
-    for batch in _batches(events, log.id):
+    for batch in batches((_moved(e, log.id) for e in events), lambda event: len(event.encode())):
         for digest in {d for event in batch for d in digests_in(event.data)} - uploaded:
             uploaded.add(await bus.blobs.put(log.id, await blob(digest)))
         if not (stored := await bus.log.append(batch, sequence)):
@@ -93,16 +91,6 @@ async def _write(
         sequence = stored[0]
 
 
-def _batches(events: Events, target: str) -> Iterator[Events]:
-    batch: list[Event[Fact]] = []
-    size = 0
-    for event in events:
-        # A copy of a copy still names the thread whose content it is, for `erase` to find.
-        origin = event.origin or event.thread
-        batch.append(event.model_copy(update={"thread": target, "origin": origin}))
-        size += len(event.encode())
-        if len(batch) == LARGEST_BATCH or size > _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def _moved(event: Event[Fact], target: str) -> Event[Fact]:
+    # A copy of a copy still names the thread whose content it is, for `erase` to find.
+    return event.model_copy(update={"thread": target, "origin": event.origin or event.thread})

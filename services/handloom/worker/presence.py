@@ -26,6 +26,7 @@ class Presence:
         )
 
     async def claim(self, *, take_over: bool) -> None:
+        await self.check_whole()
         for other in await self._siblings():
             if not self._app.teams.keys() & other.teams:
                 raise ConflictError(
@@ -37,6 +38,13 @@ class Presence:
                 Deployment(app=self._app.name, team=team), take_over=take_over
             )
         await self.announce()
+
+    async def check_whole(self) -> None:
+        if await self._registry.restoring():
+            raise ConflictError(
+                "This tenant is being restored. Wait for `handloom restore`, or repeat it if it "
+                "was cut off, and then start workers."
+            )
 
     async def announce(self) -> None:
         await self._registry.announce(self.replica)

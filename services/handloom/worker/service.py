@@ -25,6 +25,7 @@ from handloom.telemetry import Telemetry
 from handloom.worker.backoff import Backoff, Notice
 from handloom.worker.host import Host
 from handloom.worker.presence import Presence
+from handloom.worker.retention import Retention
 from handloom.worker.worker import Worker
 from handloom_contracts.facts import Erased, Halted
 from handloom_contracts.requests import Refusal, StartRequest
@@ -72,6 +73,8 @@ async def hosting(
         presence = Presence(host, nodes, thread)
         await presence.claim(take_over=take_over or not settings.nats_url)
         stack.push_async_callback(presence.withdraw)
+        # A restore that began meanwhile may have looked for workers too early.
+        await presence.check_whole()
 
         leases = Leases(bus.settings)
         await stack.enter_async_context(leases.extended())
@@ -82,6 +85,9 @@ async def hosting(
             (settings.lease, worker.review_long_steps),
         ):
             stack.callback(asyncio.create_task(_every(seconds, chore)).cancel)
+        if settings.retention_days and thread is None:
+            retention = Retention(bus, settings.retention_days)
+            stack.callback(asyncio.create_task(_every(retention.period, retention.sweep)).cancel)
         stack.push_async_callback(worker.drain, settings.drain)
         await worker.start()
         yield worker

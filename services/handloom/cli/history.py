@@ -1,0 +1,116 @@
+"""`fork`, `export`, `import`, `replay` and `erase`."""
+
+import shlex
+from typing import TYPE_CHECKING
+
+import click
+
+from handloom.cli import options
+from handloom.cli.terminal import plain, print_json, reserve_stdout, say
+from handloom.errors import UsageError
+
+if TYPE_CHECKING:
+    from handloom.client import Client
+    from handloom.client.copying import Copy
+
+
+@click.command()
+@click.argument("thread")
+@click.option("--at", "position", type=int, help="The last position to keep. By default, all.")
+@click.option("--thread", "new", metavar="ID", help="The new thread's id.")
+@options.as_json
+def fork(thread: str, position: int | None, new: str | None, as_json: bool) -> None:
+    """Make a new thread that goes on from any position of THREAD."""
+    from handloom.cli.running import with_client
+
+    _show_copy(with_client(lambda client: client.fork(thread, position, new)), as_json)
+
+
+@click.command()
+@click.argument("thread")
+@click.argument("file", default="-")
+def export(thread: str, file: str) -> None:
+    """Write THREAD as JSON Lines, to FILE or standard output."""
+    from handloom.cli.running import with_client
+
+    async def body(client: "Client") -> None:
+        if file != "-":
+            await client.export(thread, file)
+            return
+        async for line in client.export_lines(thread):
+            click.echo(line, nl=False)
+
+    with_client(body)
+
+
+@click.command("import")
+@click.argument("file")
+@click.option("--thread", "new", metavar="ID", help="The thread's id. By default, the export's.")
+@options.as_json
+def import_(file: str, new: str | None, as_json: bool) -> None:
+    """Make an export a live thread. FILE may be - for standard input."""
+    from handloom.cli.running import with_client
+
+    source = click.get_binary_stream("stdin") if file == "-" else file
+    _show_copy(with_client(lambda client: client.import_thread(source, new)), as_json)
+
+
+@click.command()
+@click.argument("file")
+@click.argument("export")
+@options.as_json
+def replay(file: str, export: str, as_json: bool) -> None:
+    """Run EXPORT against the team in FILE, offline. Exits 1 if they diverge."""
+    import uvloop
+
+    from handloom.client.transcript import read_transcript
+    from handloom.redaction import protect_environment
+    from handloom.teams.loading import load
+    from handloom.testing.divergence import DivergenceError
+    from handloom.testing.replaying import replay_in
+
+    protect_environment()
+    transcript = read_transcript(click.get_binary_stream("stdin") if export == "-" else export)
+    # The team's own code may print.
+    output = reserve_stdout() if as_json else None
+    try:
+        done = uvloop.run(replay_in(load(file).app, transcript))
+    except DivergenceError as found:
+        where = {"position": found.position, "task": found.task, "difference": found.difference}
+        print_json({"divergence": where}, output) if as_json else say(str(found))
+        raise SystemExit(1) from None
+    if as_json:
+        print_json({"divergence": None, **done.model_dump()}, output)
+    else:
+        say(f"No divergence in {done.events} events.")
+
+
+@click.command()
+@click.argument("thread")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@options.as_json
+def erase(thread: str, yes: bool, as_json: bool) -> None:
+    """Overwrite all that is stored of THREAD. This cannot be undone."""
+    from handloom.cli.running import with_client
+
+    try:
+        agreed = yes or click.confirm(plain(f"Erase thread {thread!r} for good?"), err=True)
+    except click.Abort:
+        agreed = False
+    if not agreed:
+        raise UsageError("Nothing was erased. Answer yes, or pass --yes.")
+    erasure = with_client(lambda client: client.erase(thread))
+    if as_json:
+        print_json(erasure)
+        return
+    say(f"Erased thread {thread!r}.")
+    if erasure.forks:
+        say(f"These forks still hold copies: {shlex.join(erasure.forks)}")
+
+
+def _show_copy(copy: "Copy", as_json: bool) -> None:
+    said = f"Thread {copy.thread_id!r} goes on from position {copy.position} of {copy.source!r}."
+    print_json(copy) if as_json else say(said)
+
+
+COMMANDS = [fork, export, import_, replay, erase]

@@ -1,0 +1,119 @@
+"""Writes a backup into an empty tenant, once the whole file is known to be sound.
+
+Events go back on their own subjects, in order. Workers' queues then start from the beginning,
+where finished work is a no-op and open work is taken up.
+"""
+
+import asyncio
+import os
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from handloom.bus.bus import Bus
+from handloom.bus.log import batches
+from handloom.client.backups import cursors, file
+from handloom.errors import ConflictError, UnreadableError
+from handloom_contracts.facts import Erased, RunEnded
+from handloom_contracts.subjects import EventSubject
+
+
+async def restore(bus: Bus, path: str | os.PathLike[str]) -> file.Summary:
+    contents = await asyncio.to_thread(_Contents, bus, path)
+    await _claim(bus, contents.header)
+    for record in file.records_of(path):
+        if isinstance(record, file.Object) and record.thread not in contents.erased:
+            await bus.blobs.put(record.thread, record.body)
+    base = await _write_events(bus, contents)
+    await _arm_timers(bus, contents)
+
+    def renumbered(sequence: int) -> int:
+        return base + bisect_right(contents.sequences, sequence)
+
+    deployed = {deployment.team.name for deployment in await bus.registry.teams()}
+    for record in contents.small:
+        match record:
+            case file.Cursor():
+                await cursors.place(bus, record, renumbered(record.handled) + 1)
+            case file.Note(note=note) if note.thread not in contents.erased:
+                subject = bus.subjects.under(note.subject.split(".", 2)[2])
+                moved = {"sequence": renumbered(note.sequence), "subject": subject}
+                await bus.parked.put(note.model_copy(update=moved))
+            case file.Team(deployment=deployment) if deployment.team.name not in deployed:
+                await bus.registry.deploy(deployment, take_over=False)
+    await bus.registry.mark_restoring("")
+    return file.Summary(
+        time=contents.header.time, threads=len(contents.last), events=len(contents.sequences)
+    )
+
+
+class _Contents:
+    """What reading the whole file has shown."""
+
+    def __init__(self, bus: Bus, path: str | os.PathLike[str]) -> None:
+        self._bus, self._path = bus, path
+        self.header = file.header_of(path)
+        records = file.records_of(path)
+        self.small = [each for each in records if not isinstance(each, file.Entry | file.Object)]
+        self.erased = {t for each in self.small if isinstance(each, file.End) for t in each.erased}
+        self.sequences = array("Q")
+        """Those that the events had, which have gaps where threads were erased."""
+        self.last: dict[str, str] = {}
+        """The type of each thread's last event."""
+        for entry, where in self._entries():
+            self.sequences.append(entry.sequence)
+            self.last[where.thread] = where.type
+
+    def messages(self) -> Iterator[tuple[str, bytes]]:
+        for entry, _ in self._entries():
+            yield self._bus.subjects.under(entry.subject), entry.body
+
+    def _entries(self) -> Iterator[tuple[file.Entry, EventSubject]]:
+        for record in file.records_of(self._path):
+            if isinstance(record, file.Entry):
+                where = EventSubject.parse(record.subject)
+                if where.thread not in self.erased or where.type == Erased.type:
+                    yield record, where
+
+
+async def _claim(bus: Bus, header: file.Header) -> None:
+    """Marks the tenant, so that no worker starts and takes half a thread for a whole one."""
+    tenant, mark = bus.settings.tenant, header.time.isoformat()
+    earlier = await bus.registry.restoring()
+    if earlier != mark and ((await bus.log.extent()).messages or await cursors.read(bus)):
+        raise ConflictError(
+            f"Tenant {tenant!r} is not empty. Restore into a new server or data folder, or set "
+            "HANDLOOM_TENANT to a new name."
+        )
+    await bus.registry.mark_restoring(mark)
+    if await bus.registry.replicas():
+        await bus.registry.mark_restoring(earlier)
+        raise ConflictError(f"Tenant {tenant!r} has live workers. Stop them, and then restore.")
+
+
+async def _write_events(bus: Bus, contents: _Contents) -> int:
+    """Goes on from where an earlier try stopped. Gives the sequence before the first event."""
+    written, last = await bus.log.extent()
+    base, messages = last - written, contents.messages()
+    if written:
+        there = await bus.js.next(bus.log.stream, bus.subjects.event(None), last - 1)
+        if not there or there[1:] != next(islice(messages, written - 1, None), None):
+            raise ConflictError(
+                f"Something else wrote to tenant {bus.settings.tenant!r} during the restore. "
+                "Stop it, and restore into a new tenant."
+            )
+    for batch in batches(messages, lambda message: len(message[1])):
+        if not (stored := await bus.log.write(batch, {"Nats-Expected-Last-Sequence": str(last)})):
+            return await _write_events(bus, contents)
+        last = stored
+    return base
+
+
+async def _arm_timers(bus: Bus, contents: _Contents) -> None:
+    for thread, last in contents.last.items():
+        if last not in (RunEnded.type, Erased.type):
+            with suppress(UnreadableError):
+                for time, _ in (await bus.threads.open(thread).sync()).alarms:
+                    await bus.timers.set(thread, time)

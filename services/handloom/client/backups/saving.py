@@ -1,0 +1,68 @@
+"""Cuts the log at one sequence. Every prefix of a thread is a valid state, so nothing must stop.
+
+Large values are stored before the events that name them, and are read after the cut.
+"""
+
+import os
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+
+from handloom.bus.bus import Bus
+from handloom.bus.jetstream import Stored
+from handloom.client.backups import cursors, file
+from handloom.errors import NotFoundError
+from handloom_contracts.facts import Erased
+from handloom_contracts.subjects import EventSubject
+
+
+async def save(bus: Bus, path: str | os.PathLike[str]) -> file.Summary:
+    # Before the cut, so that no subscription has handled more than the backup holds.
+    subscriptions = await cursors.read(bus)
+    header, cut = file.Header(time=datetime.now(UTC)), (await bus.log.extent()).last
+    gone = await _tombstones(bus)
+    counts: dict[str, int] = {}
+    with file.writing(path, header) as write:
+        async for stored in bus.js.scan_all(bus.log.stream, bus.subjects.event(None)):
+            if stored.sequence > cut:
+                break
+            thread = EventSubject.parse(stored.subject).thread
+            if thread not in gone or stored == gone[thread]:
+                write(_entry(bus, stored))
+                counts[thread] = counts.get(thread, 0) + 1
+        async for record in _rest(bus, counts.keys() - gone.keys(), cut):
+            write(record)
+        for cursor in subscriptions:
+            write(cursor)
+
+        # Some of these threads' events and values were gone before they could be read.
+        late = {t: last for t, last in (await _tombstones(bus)).items() if last.sequence > cut}
+        for thread, tombstone in late.items():
+            write(_entry(bus, tombstone))
+            counts[thread] = 1
+        write(file.End(erased=list(late)))
+    return file.Summary(time=header.time, threads=len(counts), events=sum(counts.values()))
+
+
+async def _rest(bus: Bus, threads: set[str], cut: int) -> AsyncIterator[file.Record]:
+    async for thread, digest in bus.blobs.names():
+        if thread in threads:
+            try:
+                yield file.Object(thread=thread, body=await bus.blobs.get(thread, digest))
+            except NotFoundError:
+                if not await bus.js.last(bus.log.stream, bus.subjects.event(thread, Erased.type)):
+                    raise
+    for note in await bus.parked.all():
+        if note.thread in threads and note.sequence <= cut:
+            yield file.Note(note=note)
+    for deployment in await bus.registry.teams():
+        yield file.Team(deployment=deployment)
+
+
+async def _tombstones(bus: Bus) -> dict[str, Stored]:
+    found = bus.js.scan_all(bus.log.stream, bus.subjects.event(None, Erased.type))
+    return {EventSubject.parse(stored.subject).thread: stored async for stored in found}
+
+
+def _entry(bus: Bus, stored: Stored) -> file.Entry:
+    subject = stored.subject.removeprefix(bus.subjects.under(""))
+    return file.Entry(sequence=stored.sequence, subject=subject, body=stored.body)

@@ -1,0 +1,62 @@
+"""Where today's code parts from a recorded thread, in words."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import to_json
+
+from handloom.redaction import redact
+from handloom_contracts.events import Event
+from handloom_contracts.facts import Fact
+
+# What differs from one run of the same code to the next.
+_INCIDENTAL: Any = {"usage": True, "reserve": True, "request": True, "message": {"native"}}
+_SHOWN = 160
+
+
+class DivergenceError(AssertionError):
+    """Today's code would not have written the event at `position`."""
+
+    def __init__(self, event: Event[Fact], difference: str) -> None:
+        self.position, self.task, self.difference = event.position, event.task, difference
+        super().__init__(
+            f"Thread {event.thread!r} diverges at position {event.position}, in {event.task}: "
+            f"{difference}."
+        )
+
+
+def compare(event: Event[Fact], recorded: Fact, today: Fact | None, routing: bool = False) -> None:
+    """Raises unless they say the same. Who acts next counts only with `routing`."""
+    if type(today) is not type(recorded) or today is None:
+        now = f"{today.type} {_clipped(_said(today, True))}" if today else "nothing"
+        then = f"{recorded.type} {_clipped(_said(recorded, routing))}"
+        raise DivergenceError(event, f"the log has {then}, and today's code gives {now}")
+    for field, old, new in _differences("", _said(recorded, routing), _said(today, routing)):
+        # Long values are shown from just before where they part.
+        texts = [to_json(value).decode() for value in (old, new)]
+        start = max(0, len(os.path.commonprefix(texts)) - _SHOWN // 2)
+        then, now = (_clipped(value, start) for value in (old, new))
+        raise DivergenceError(
+            event, f"{recorded.type}{field} is {then} in the log, and {now} with today's code"
+        )
+
+
+def _said(fact: Fact, routing: bool) -> Any:
+    left_out = _INCIDENTAL if routing else _INCIDENTAL | {"next": True}
+    cleaned = fact.model_validate_json(redact(fact.model_dump_json()))
+    return cleaned.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
+
+
+def _differences(field: str, old: Any, new: Any) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(f"{field}.{key}", old.get(key), new.get(key))
+    elif old != new:
+        yield field, old, new
+
+
+def _clipped(value: Any, start: int = 0) -> str:
+    text = to_json(value).decode()
+    end = start + _SHOWN
+    return f"{'…' * (start > 0)}{text[start:end]}{'…' * (len(text) > end)}"

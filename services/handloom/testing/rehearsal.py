@@ -1,0 +1,129 @@
+"""Runs a node from the state before one event, as far as the next thing that it would record.
+
+A step keeps nothing in memory, so it can be taken up anywhere, and each event is judged alone.
+"""
+
+from collections.abc import Awaitable, Callable
+
+from pydantic_core import from_json
+
+from handloom.bus.blobs import filled
+from handloom.bus.packing import map_bulk
+from handloom.client.transcript import Transcript
+from handloom.core.state import Thread
+from handloom.core.tasks import Call, NodeTask
+from handloom.models import Completion, Model, Prompt
+from handloom.teams.app import App
+from handloom.teams.step import B, Pause, Step, StepError
+from handloom.teams.user_code import describe
+from handloom.testing.divergence import DivergenceError, compare
+from handloom_contracts import facts
+from handloom_contracts.events import Event
+from handloom_contracts.facts import Fact
+from handloom_contracts.messages import Message
+
+_OF_A_CALL = facts.ToolStarted | facts.ToolFinished | facts.Delegated | facts.Asked
+_NOT_THE_CODES_DOING = ("timeout", "poison", "budget_")
+
+
+async def rehearse(
+    app: App, transcript: Transcript, thread: Thread, event: Event[Fact], reply: Event[Fact] | None
+) -> bool:
+    """Whether the event was a node's choice. `reply` is the outcome of a call that it announces."""
+    task = thread.task(event.run, event.task)
+    if not thread.run or not isinstance(task, NodeTask) or thread.run.cancel or task.halt:
+        return False
+    if not _is_chosen(task, event.data):
+        return False
+    if not (node := app.nodes.get(task.spec.name)):
+        raise DivergenceError(event, f"today's code has no node {task.spec.name!r}")
+
+    # Calls run side by side, and a message may be queued at any time. Neither is this event's.
+    own = event.data.call if isinstance(event.data, _OF_A_CALL) else None
+    calls = {key: call for key, call in task.calls.items() if call.result or key == own}
+    view = thread._replace(run=thread.run.put(task._replace(calls=calls)), queue=())
+    step = _Rehearsal(app, transcript, view, event, reply if _holds_reply(reply) else None)
+    try:
+        await step.record(await node.perform(step))
+    except _Curtain:
+        pass
+    except Pause:
+        step.made.append(facts.Suspended())
+    except StepError as error:
+        step.made.append(facts.Failed(reason=error.reason, detail=str(error)))
+    except Exception as error:
+        step.made.append(facts.Failed(reason="error", detail=f"{node.name}: {describe(error)}"))
+    for recorded, today in zip(step.expected, step.made, strict=False):
+        compare(
+            recorded, await map_bulk(recorded.data, step.load), await map_bulk(today, step.load)
+        )
+    return True
+
+
+def _is_chosen(task: NodeTask, fact: Fact) -> bool:
+    """By the node's code, and not by the world."""
+    if isinstance(fact, _OF_A_CALL):
+        call = task.calls.get(fact.call)
+        return not call or not (call.started or call.in_doubt)
+    if isinstance(fact, facts.Failed) and fact.reason.startswith(_NOT_THE_CODES_DOING):
+        return False
+    return isinstance(fact, facts.ModelStarted) or (
+        isinstance(fact, facts.Outcome) and not fact.usage
+    )
+
+
+def _holds_reply(outcome: Event[Fact] | None) -> bool:
+    """The log has a chooser's decision, a summary or a verdict, and not the words that made it."""
+    match outcome.data if outcome else None:
+        case facts.Replied(message=Message(), stop=False):
+            return True
+        case facts.ModelReplied(message=message, feedback=feedback):
+            return not feedback or bool(message.text or message.blob)
+    return False
+
+
+class _Curtain(BaseException):
+    """Ends a rehearsal, past whatever the node's code catches."""
+
+
+class _Rehearsal(Step):
+    def __init__(
+        self,
+        app: App,
+        transcript: Transcript,
+        thread: Thread,
+        event: Event[Fact],
+        reply: Event[Fact] | None,
+    ) -> None:
+        super().__init__(app, event.thread, event.run, event.task)
+        self._transcript, self._thread = transcript, thread
+        self.expected = [event, reply] if reply else [event]
+        self.made: list[Fact] = []
+
+    @property
+    def thread(self) -> Thread:
+        return self._thread
+
+    async def record(self, fact: Fact) -> None:
+        self.made.append(fact)
+        if len(self.made) == len(self.expected) or not isinstance(fact, facts.ModelStarted):
+            raise _Curtain
+
+    async def load(self, value: B) -> B:
+        if not value.blob:
+            return value
+        return filled(value, from_json(self._transcript.blobs[value.blob.digest]))
+
+    async def complete(self, model: Model, prompt: Prompt, *, shown: bool) -> Completion:
+        reply = self.expected[-1].data
+        assert isinstance(reply, facts.Replied | facts.ModelReplied)
+        assert reply.message
+        assert reply.usage
+        message = (await self.load(reply.message)).model_copy(update={"data": None})
+        return Completion(message, reply.usage, "tool_calls" if message.calls else "stop", None)
+
+    async def invoke(self, call: Call, effect: Callable[[], Awaitable[Message]]) -> Message:
+        raise AssertionError("a rehearsal ends when a call is announced")
+
+    async def back_off(self, model: Model, seconds: float, *, shared: bool = False) -> None:
+        """The log already shows what came after the wait."""

@@ -1,0 +1,53 @@
+"""Erases the threads that finished long ago."""
+
+import logging
+import secrets
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from handloom.bus.bus import Bus
+from handloom.bus.jetstream import Stored
+from handloom.bus.reading import parse
+from handloom.core.drafting import Pen, draft
+from handloom.core.state import Proposal
+from handloom.errors import UnreadableError
+from handloom_contracts.facts import Erased, Forked, RunEnded
+from handloom_contracts.subjects import EventSubject
+
+logger = logging.getLogger(__name__)
+
+
+class Retention:
+    """A finished thread ends in `run_ended` or `forked`, so only those events are looked at.
+
+    One that is passed over needs no second look: when its thread finishes, there will be another.
+    """
+
+    def __init__(self, bus: Bus, days: float) -> None:
+        self._bus, self._age = bus, timedelta(days=days)
+        self.period = min(60, self._age.total_seconds())
+        self._seen = {RunEnded.type: 0, Forked.type: 0}
+
+    async def sweep(self) -> None:
+        bus, cutoff = self._bus, datetime.now(UTC) - self._age
+        for type in self._seen:
+            endings = bus.subjects.event(None, type)
+            while ending := await bus.js.next(bus.log.stream, endings, self._seen[type]):
+                with suppress(ValueError, UnreadableError):
+                    if parse(ending).time > cutoff:
+                        break
+                    await self._expire(ending)
+                self._seen[type] = ending.sequence
+
+    async def _expire(self, ending: Stored) -> None:
+        bus, thread = self._bus, EventSubject.parse(ending.subject).thread
+        if await bus.log.tail(thread) != ending.sequence:
+            return
+        log = bus.threads.open(thread)
+        if (state := await log.sync()).run or state.queue or state.erased:
+            return
+        pen = Pen(thread, "/retention", datetime.now(UTC), lambda: secrets.token_hex(16))
+        tombstone, _ = draft(state, Proposal("", "", Erased()), pen)
+        # It follows that very event or is not stored, so a run that began meanwhile is safe.
+        if await bus.log.append([tombstone.event], ending.sequence):
+            logger.info("Erased thread %r, which finished over %s ago.", thread, self._age)
