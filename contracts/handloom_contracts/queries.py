@@ -45,7 +45,7 @@ class ThreadSummary(Summary):
     run_id: str
     runs: int
     forked_from: str | None
-    """The thread that a fork or an import copied."""
+    """For a fork or an import, the thread that first held the last event that was copied."""
     forked_at: int | None
     """The position of the last event that was copied."""
 
@@ -80,6 +80,7 @@ class ThreadsQuery(Query):
     search: _Text | None = None
     """Plain text to find in the title or the thread's id, in any case."""
     forked_from: _Text | None = None
+    """Only threads that hold copies of this one's events."""
     finished_before: AwareDatetime | None = None
     """Only threads with nothing left to do, whose last event is older than this."""
 

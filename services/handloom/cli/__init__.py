@@ -14,6 +14,7 @@ from handloom.errors import HandloomError, UsageError
 _MODULES = [
     "parked",
     "serve",
+    "projector",
     "demo",
     "run",
     "look",

@@ -67,19 +67,13 @@ class Listing(Inspection):
 
     async def runs(self, thread_id: str) -> list[RunSummary]:
         """A thread's runs, oldest first."""
-        found = self._all(Page[RunSummary], RunsQuery, thread_id=checked_id(thread_id))
+        found = self._pages(Page[RunSummary], RunsQuery, thread_id=checked_id(thread_id))
         return [run async for run in found]
 
     async def forks(self, thread_id: str) -> list[ThreadSummary]:
         """The threads that hold copies of this one's events: its forks, and theirs."""
-        origins, forks = [checked_id(thread_id)], []
-        for origin in origins:
-            async for fork in self._all(Page[ThreadSummary], ThreadsQuery, forked_from=origin):
-                # An import can take the id of the thread that it came from.
-                if fork.thread_id not in origins:
-                    origins.append(fork.thread_id)
-                    forks.append(fork)
-        return forks
+        found = self._pages(Page[ThreadSummary], ThreadsQuery, forked_from=checked_id(thread_id))
+        return [fork async for fork in found]
 
     async def inbox(self, *, limit: int = 50, cursor: str | None = None) -> Page[Request]:
         """What all threads are asking people, oldest first."""
@@ -91,7 +85,9 @@ class Listing(Inspection):
                 requests.append(await self._request(asked))
         return Page[Request](items=requests, cursor=page.cursor)
 
-    async def _all(self, reply: type[Page[T]], kind: type[Query], **terms: Any) -> AsyncIterator[T]:
+    async def _pages(
+        self, reply: type[Page[T]], kind: type[Query], **terms: Any
+    ) -> AsyncIterator[T]:
         cursor = None
         while True:
             page = await self._ask(reply, kind, limit=LARGEST_PAGE, cursor=cursor, **terms)

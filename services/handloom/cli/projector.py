@@ -1,0 +1,92 @@
+"""`projector`, `threads` and `rebuild`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from handloom.cli import options
+from handloom.cli.terminal import one_line, print_json, say
+
+if TYPE_CHECKING:
+    from handloom.client import Client
+    from handloom_contracts.messages import Usage
+    from handloom_contracts.queries import Page, ThreadSummary
+
+
+@click.command()
+def projector() -> None:
+    """Keep the list of threads, and answer queries on it."""
+    from handloom.cli.running import forever, run_service
+    from handloom.projector import hosting
+    from handloom.settings import Settings
+
+    settings = Settings.read()
+
+    async def body() -> None:
+        async with hosting(settings):
+            await forever()
+
+    run_service(settings, body)
+
+
+@click.command()
+@click.option(
+    "--status", type=click.Choice(["running", "waiting", "completed", "failed", "cancelled"])
+)
+@click.option("--team", metavar="NAME", help="The team of the thread's latest run.")
+@click.option("--search", metavar="TEXT", help="Text in the title or the id.")
+@click.option("--forked-from", metavar="THREAD", help="Threads that hold copies of this one.")
+@click.option("--limit", type=int, default=50, show_default=True, help="Threads on a page.")
+@click.option("--cursor", help="Where the last page ended.")
+@options.as_json
+def threads(as_json: bool, **query: Any) -> None:
+    """List threads, newest first."""
+    from handloom.cli.running import with_client
+    from handloom.projector import projecting
+    from handloom.settings import Settings
+
+    async def body(client: "Client") -> "Page[ThreadSummary]":
+        # A deployment's threads are not copied to whoever looks at them.
+        async with nullcontext() if Settings.read().nats_url else projecting(client.bus):
+            return await client.threads(**query)
+
+    page = with_client(body)
+    if as_json:
+        print_json(page)
+        return
+    say("\n".join(_table(page.items)) if page.items else "No threads found.")
+    if page.cursor:
+        say(f"There are more. Add --cursor {page.cursor}", err=True)
+
+
+@click.command()
+def rebuild() -> None:
+    """Build the projector's database again from the log. No model or tool is called."""
+    from handloom import projector
+    from handloom.cli.running import with_client
+
+    with_client(lambda client: projector.rebuild(client.bus))
+    say("Rebuilt from the log.")
+
+
+def _table(found: Sequence["ThreadSummary"]) -> Iterator[str]:
+    rows = [("THREAD", "STATUS", "TEAM", "UPDATED", "COST", "TITLE")]
+    for thread in found:
+        updated = f"{thread.updated.astimezone():%Y-%m-%d %H:%M}"
+        names = one_line(thread.thread_id), thread.status, one_line(thread.team)
+        rows.append((*names, updated, _cost(thread.usage), one_line(thread.title, 60)))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def _cost(usage: "Usage") -> str:
+    parts = [f"${usage.cost:.4f}"] if usage.model_calls > usage.unpriced_calls else []
+    if usage.unpriced_calls:
+        parts.append(f"{usage.unpriced_calls} unpriced")
+    return " + ".join(parts) or "-"
+
+
+COMMANDS = [projector, threads, rebuild]

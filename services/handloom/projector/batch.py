@@ -1,0 +1,95 @@
+"""Turns a page of the log into changes to threads, setting aside what does not belong."""
+
+from typing import Any
+
+from handloom.bus.bus import Bus
+from handloom.bus.jetstream import Stored
+from handloom.bus.reading import MalformedError, next_event, parse
+from handloom.core.fold import evolve
+from handloom.core.state import Thread
+from handloom.errors import NotFoundError, UnreadableError
+from handloom.projector.database import Change, Database
+from handloom.projector.feed import Feed
+from handloom.projector.tally import Tally
+from handloom_contracts import facts
+from handloom_contracts.events import Event
+from handloom_contracts.subjects import EventSubject, token
+
+_QUOTED = (facts.RunRequested, facts.RunEnded)
+
+
+class Batch:
+    def __init__(self, bus: Bus, database: Database) -> None:
+        self._bus, self._database = bus, database
+        self.changes: dict[str, Change] = {}
+        """By the thread's token."""
+
+    async def take(self, stored: Stored) -> None:
+        key = stored.subject.split(".", 4)[3]
+        if not (change := self.changes.get(key)):
+            thread = EventSubject.parse(stored.subject).thread
+            if token(thread) != key:
+                await self._park(stored, MalformedError("its subject is not a thread's"))
+                return
+            change = self.changes[key] = self._database.change(thread, stored.sequence)
+        if change.tally.erased:
+            return
+        try:
+            await self._add(change, stored, next_event(stored, change.tally.position))
+        except (MalformedError, UnreadableError) as error:
+            if _claims(stored, change.tally.position):
+                await self._refold(change, stored.sequence)
+            else:
+                await self._pass_over(change, stored, error)
+
+    async def _add(self, change: Change, stored: Stored, event: Event[Any]) -> None:
+        kind = type(event.data)
+        if kind is facts.Erased:
+            change.restart(Tally(event.thread, stored.sequence, erased=True))
+            return
+        if kind in _QUOTED and event.data.message and event.data.message.blob:
+            event = await self._loaded(event)
+        change.tally.take(event, stored.sequence, change.runs)
+        if kind is facts.Asked:
+            change.asked[stored.sequence] = stored.body
+
+    async def _refold(self, change: Change, last: int) -> None:
+        """Two events claim one position. Only the full fold knows which the workers accepted."""
+        thread_id, state = change.tally.thread_id, Thread()
+        change.restart(Tally(thread_id, change.tally.number))
+        async for stored in self._bus.log.read(thread_id):
+            if stored.sequence > last:
+                break
+            try:
+                event = next_event(stored, position := change.tally.position)
+                after = evolve(state._replace(position=position), event)
+                await self._add(change, stored, event)
+                state = after
+            except (UnreadableError, AssertionError, LookupError, ValueError) as error:
+                await self._pass_over(change, stored, error)
+
+    async def _loaded(self, event: Event[Any]) -> Event[Any]:
+        try:
+            message = await self._bus.blobs.load(event.thread, event.data.message)
+        except (NotFoundError, LookupError, TypeError, ValueError):
+            return event
+        finally:
+            self._bus.blobs.forget(event.thread)
+        return event.model_copy(update={"data": event.data.model_copy(update={"message": message})})
+
+    async def _pass_over(self, change: Change, stored: Stored, error: Exception) -> None:
+        # An event that is too new to read has its place, so those that follow it still count.
+        change.tally.position += isinstance(error, UnreadableError)
+        # A thread that is being erased has gaps, and is to leave no notes.
+        if not await Feed(self._bus).erased_after(change.tally.thread_id, stored.sequence):
+            await self._park(stored, error)
+
+    async def _park(self, stored: Stored, error: Exception) -> None:
+        await self._bus.parked.add("projector", stored, str(error))
+
+
+def _claims(stored: Stored, position: int) -> bool:
+    try:
+        return parse(stored).position == position
+    except ValueError:
+        return False

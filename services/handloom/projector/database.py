@@ -1,0 +1,185 @@
+"""The SQLite file: its layout, and how a batch and its mark are saved as one."""
+
+import sqlite3
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from zlib import crc32
+
+from pydantic import TypeAdapter, ValidationError
+
+from handloom.projector.feed import Mark, StaleError
+from handloom.projector.tally import Run, Tally, status
+
+TALLY, RUN = TypeAdapter(Tally), TypeAdapter(Run)
+
+_SCHEMA = """
+CREATE TABLE mark (sequence INTEGER, subject TEXT, digest BLOB, unscrubbed INTEGER);
+INSERT INTO mark VALUES (0, '', x'', 0);
+
+CREATE TABLE threads (
+    number INTEGER PRIMARY KEY, id TEXT UNIQUE,
+    status TEXT, team TEXT, finished REAL, words TEXT, tally BLOB
+);
+-- Narrow, so that any mix of filters can scan all of it.
+CREATE INDEX listing ON threads (number, status, team, finished, words);
+
+CREATE TABLE forks (origin TEXT, thread INTEGER, PRIMARY KEY (origin, thread)) WITHOUT ROWID;
+CREATE INDEX forks_by_thread ON forks (thread);
+
+CREATE TABLE runs (thread INTEGER, number INTEGER, run BLOB, UNIQUE (thread, number));
+
+CREATE TABLE requests (number INTEGER PRIMARY KEY, thread INTEGER, event BLOB);
+CREATE INDEX requests_by_thread ON requests (thread);
+"""
+_MEANING = 1
+"""Raise this when the same events would be tallied differently. Other changes show themselves."""
+_LAYOUT = crc32(repr((_MEANING, _SCHEMA, *Tally.__match_args__, *Run.__match_args__)).encode()) >> 1
+
+
+@dataclass(slots=True)
+class Change:
+    """What a batch does to one thread."""
+
+    tally: Tally
+    row: int | None = None
+    """The thread's number in the database, if it is there."""
+    was_asking: frozenset[int] = frozenset()
+    restarted: bool = False
+    runs: dict[int, Run] = field(default_factory=dict)
+    asked: dict[int, bytes] = field(default_factory=dict)
+
+    def restart(self, tally: Tally) -> None:
+        self.tally, self.restarted, self.runs, self.asked = tally, True, {}, {}
+
+
+class Database:
+    """Raises `StaleError` or `sqlite3.DatabaseError` whenever the file cannot be trusted."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.sql = sql = sqlite3.connect(path, check_same_thread=False)
+        try:
+            # A power cut may lose the last batches, and their mark with them.
+            sql.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                "PRAGMA secure_delete = ON; PRAGMA cache_size = -32000;"
+            )
+            if not self._one("SELECT count(*) FROM sqlite_schema"):
+                sql.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {_LAYOUT}; COMMIT;")
+            elif self._one("PRAGMA user_version") != _LAYOUT:
+                raise StaleError("another version of Handloom wrote it")
+            elif self._one("PRAGMA quick_check(1)") != "ok":
+                raise StaleError("it is corrupt")
+            if not (row := sql.execute("SELECT * FROM mark").fetchone()):
+                raise StaleError("it is corrupt")
+        except BaseException:
+            sql.close()
+            raise
+        self.mark = Mark(*row[:-1])
+        self.unscrubbed = bool(row[-1])
+        """A thread was erased since the last `scrub`."""
+        self._as_left = self._stat()
+
+    def close(self) -> None:
+        self.sql.close()
+
+    def check(self) -> None:
+        """SQLite would go on using its cache, or a file that no longer has a name."""
+        if self._stat() != self._as_left:
+            raise StaleError("something else has changed or deleted it")
+
+    def tally(self, thread_id: str) -> Tally | None:
+        row = self.sql.execute("SELECT tally FROM threads WHERE id = ?", (thread_id,)).fetchone()
+        try:
+            return TALLY.validate_json(row[0]) if row else None
+        except ValidationError:
+            raise StaleError("it is corrupt") from None
+
+    def change(self, thread_id: str, sequence: int) -> Change:
+        if tally := self.tally(thread_id):
+            return Change(tally, tally.number, frozenset(tally.requests))
+        return Change(Tally(thread_id, sequence))
+
+    def save(self, changes: Iterable[Change], mark: Mark) -> None:
+        self.check()
+        erased = False
+        with self.sql:
+            for change in changes:
+                self._save(change)
+                erased |= change.restarted and change.tally.erased and change.row is not None
+            self.sql.execute(
+                "UPDATE mark SET sequence = ?, subject = ?, digest = ?, unscrubbed = ?",
+                (*mark, self.unscrubbed or erased),
+            )
+        self.mark, self.unscrubbed = mark, self.unscrubbed or erased
+        if erased:
+            self.sql.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._as_left = self._stat()
+
+    def scrub(self) -> None:
+        """Rewrites the file. `secure_delete` misses the copies that rows leave when they move.
+
+        It has a connection of its own, so that it can run in another thread.
+        """
+        with closing(sqlite3.connect(self.path, isolation_level=None)) as sql:
+            sql.execute("VACUUM")
+            [busy, *_] = sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            if not busy:
+                sql.execute("UPDATE mark SET unscrubbed = 0")
+                self.unscrubbed = False
+        self._as_left = self._stat()
+
+    def _save(self, change: Change) -> None:
+        tally, execute = change.tally, self.sql.execute
+        if change.restarted:
+            execute("DELETE FROM threads WHERE number = ?", (change.row,))
+            for table in ("runs", "requests", "forks"):
+                execute(f"DELETE FROM {table} WHERE thread = ?", (change.row,))
+        if not (tally.position or tally.erased):
+            return
+        execute("REPLACE INTO threads VALUES (?, ?, ?, ?, ?, ?, ?)", _row(tally))
+        for origin in tally.origins:
+            execute("INSERT OR IGNORE INTO forks VALUES (?, ?)", (origin, tally.number))
+        for number, run in change.runs.items():
+            execute(
+                "REPLACE INTO runs VALUES (?, ?, ?)",
+                (tally.number, number, RUN.dump_json(run, exclude_defaults=True)),
+            )
+        for number in change.was_asking - tally.requests.keys():
+            execute("DELETE FROM requests WHERE number = ?", (number,))
+        for number in change.asked.keys() & tally.requests.keys():
+            row = number, tally.number, change.asked[number]
+            execute("INSERT INTO requests VALUES (?, ?, ?)", row)
+
+    def _one(self, query: str) -> object:
+        return self.sql.execute(query).fetchone()[0]
+
+    def _stat(self) -> list[tuple[int, int, int]]:
+        try:
+            stats = [path.stat() for path in _files(self.path)[1:]]
+        except FileNotFoundError:
+            return []
+        return [(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats]
+
+
+def discard(path: Path) -> None:
+    # The database goes last, as a new one must never meet the old one's WAL.
+    for file in _files(path):
+        file.unlink(missing_ok=True)
+
+
+def _files(path: Path) -> list[Path]:
+    return [path.with_name(path.name + ending) for ending in ("-shm", "-wal", "")]
+
+
+def _row(tally: Tally) -> tuple[object, ...]:
+    """A thread that is not to be listed has no status."""
+    listed: tuple[object, ...] = (None,) * 4
+    if run := tally.shown:
+        busy = tally.under_way or tally.queue
+        finished = tally.updated.timestamp() if tally.updated and not busy else None
+        words = f"{tally.thread_id}\n{tally.title}".casefold()
+        listed = status(run), run.team, finished, words
+    return tally.number, tally.thread_id, *listed, TALLY.dump_json(tally, exclude_defaults=True)

@@ -1,0 +1,64 @@
+"""The projector's FastStream apps: what it listens to, and how it refuses."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from faststream import FastStream
+from nats.aio.msg import Msg
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from handloom.bus.broker import Broker
+from handloom.bus.bus import Bus
+from handloom.errors import HandloomError, problems
+from handloom.projector.answers import QUERIES
+from handloom_contracts.queries import Query
+from handloom_contracts.requests import Refusal
+
+REBUILD, PING = "projector.rebuild", "projector.ping"
+
+_KINDS: dict[str, type[Query]] = {kind.name: kind for kind in QUERIES}
+
+
+def for_queries(bus: Bus, answer: Callable[[Query], Awaitable[bytes]]) -> FastStream:
+    """One replica gets each query."""
+    broker = _broker(bus)
+
+    @broker.subscriber(bus.subjects.under("query", "*"), queue="projectors", max_workers=64)
+    async def query(message: Msg) -> bytes:
+        error = "UsageError"
+        try:
+            if kind := _KINDS.get(message.subject.rpartition(".")[2]):
+                return await answer(kind.model_validate_json(message.data or b"{}"))
+            text = f"There is no such query. Ask for one of: {', '.join(_KINDS)}."
+        except ValidationError as invalid:
+            text = f"Correct the query: {problems(invalid)}"
+        except HandloomError as refused:
+            error, text = type(refused).__name__, str(refused)
+        return to_json(Refusal(error=error, message=text))
+
+    return FastStream(broker, logger=None)
+
+
+def for_operators(bus: Bus, start_over: Callable[[], None]) -> FastStream:
+    """Every replica gets these, caught up or not."""
+    broker = _broker(bus)
+
+    @broker.subscriber(bus.subjects.under(REBUILD))
+    async def rebuild(message: Msg) -> bytes:
+        start_over()
+        return b"{}"
+
+    @broker.subscriber(bus.subjects.under(PING))
+    async def ping(message: Msg) -> bytes:
+        return b"{}"
+
+    return FastStream(broker, logger=None)
+
+
+def _broker(bus: Bus) -> Broker:
+    async def raw(message: Any) -> Msg:
+        undecoded: Msg = message.raw_message
+        return undecoded
+
+    return Broker(bus, decoder=raw, apply_types=False, graceful_timeout=1)
