@@ -55,7 +55,7 @@ class Display:
     def __init__(self, screen: Screen) -> None:
         self.screen = screen
         self._steps: dict[str, _Step] = {}
-        self._position = 0
+        self._transcript, self._position = transcript.Transcript(), 0
         self._spinner = Spinner("dots", style="dim")
 
     @contextmanager
@@ -87,7 +87,7 @@ class Display:
         elif news.position > self._position:
             self._position = news.position
             self._track(news)
-            self.screen.show(transcript.told(news))
+            self.screen.show(self._transcript.add(news))
 
     def _track(self, event: Event[facts.Fact]) -> None:
         agent = event.agent or ""
@@ -111,9 +111,7 @@ class Display:
         assert isinstance(frame, Text)
         parts: list[RenderableType] = []
         for step in shown:
-            parts.append(
-                Text.assemble("\n", transcript.heading(step.agent, step.doing), " ", frame)
-            )
+            parts.append(Text.assemble(transcript.heading(step.agent, step.doing), " ", frame))
             if step.text:
                 parts.append(transcript.Quoted(step.text[-_TAIL:], step.agent, lines))
         if len(steps) > len(shown):

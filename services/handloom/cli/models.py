@@ -14,11 +14,11 @@ from handloom.teams.loading import TeamFile
 
 def check_keys(app: App) -> None:
     """Names every missing key at once."""
-    choices = [[SCRIPTED, *names] for model in _models(app) if (names := key_variables(model))]
-    missing = [n[1] for n in choices if not any(os.environ.get(name, "").strip() for name in n)]
-    if missing:
-        names = ", ".join(dict.fromkeys(missing))
-        raise UsageError(f"The models need keys. Set {names} in the environment or in .env.")
+    given = {name for name, value in os.environ.items() if value.strip()}
+    wanted = filter(None, map(key_variables, _models(app)))
+    missing = ", ".join(dict.fromkeys(names[0] for names in wanted if given.isdisjoint(names)))
+    if missing and SCRIPTED not in given:
+        raise UsageError(f"A model needs a key. Set {missing} in the environment or in .env.")
 
 
 @contextmanager

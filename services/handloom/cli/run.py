@@ -51,8 +51,7 @@ def run(
             "NATS_URL is set, and `run` would host this file's nodes on that server. Use `handloom "
             "submit` for a deployed team, unset NATS_URL for the local server, or pass --remote."
         )
-    thread = given["thread"]
-    if task is None and (thread is None or any(v for k, v in given.items() if k != "thread")):
+    if task is None and [name for name, value in given.items() if value] != ["thread"]:
         raise UsageError("Give a task, or only --thread ID to continue that thread's run.")
     attendant = Attendant(as_json=as_json, wait=wait)
     flags = {"--scripted": scripted, "--processes": processes, "--remote": remote}
@@ -64,7 +63,7 @@ def run(
     else:
         models.check_keys(loaded.app)
     request = None if task is None else options.request_of(loaded.team(), task, **given)
-    thread = request.thread_id if request else thread
+    thread: str = (request and request.thread_id) or given["thread"]
 
     async def body() -> None:
         async with AsyncExitStack() as stack:

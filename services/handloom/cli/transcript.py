@@ -1,8 +1,9 @@
 """A run's events as text for people. All that others wrote goes through `plain`."""
 
 import shlex
-import zlib
 from collections.abc import Iterator
+from functools import cache
+from itertools import cycle
 
 from pydantic_core import to_json
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
@@ -15,13 +16,14 @@ from handloom_contracts import facts
 from handloom_contracts.events import Event
 from handloom_contracts.messages import Message, Usage
 
-_COLOURS = ("cyan", "magenta", "green", "blue", "yellow")
+_COLOURS = cycle(["magenta", "cyan", "green", "blue", "yellow"])
 _MARKS = {
     "completed": ("✔", "green"),
     "failed": ("✘", "red"),
     "cancelled": ("■", "yellow"),
     "waiting": ("◆", "yellow"),
 }
+_DECISIONS = {"approve": "approved", "reply": "answered", "reject": "rejected"}
 _GLIMPSE = 160
 
 
@@ -45,66 +47,83 @@ def name(agent: str | None) -> Text:
 
 
 def heading(agent: str | None, *notes: str | None) -> Text:
-    return Text.assemble(name(agent), "  ", (one_line(" · ".join(filter(None, notes))), "dim"))
+    about = one_line(" · ".join(filter(None, notes)))
+    return Text.assemble("\n", name(agent), (f"  {about}".rstrip(), "dim"))
 
 
 def said(message: Message) -> Iterator[RenderableType]:
-    nested = message.namespace if "/" in (message.namespace or "") else None
-    cut = "cut short" if message.failed else None
-    files = (media.name or media.media_type for media in message.media)
-    yield Text.assemble("\n", heading(message.agent, message.model, nested, cut, *files))
     if message.content:
         yield Quoted(message.content, message.agent)
+    for media in message.media:
+        yield _step("+", "attached", media.name or media.media_type)
+    if message.failed:
+        yield _step("…", "cut short")
 
 
-def told(event: Event[facts.Fact]) -> Iterator[RenderableType]:
-    """What is worth showing of an event."""
-    who = name(event.agent)
+class Transcript:
+    """Puts what each step did under a heading, which it repeats when steps interleave."""
+
+    def __init__(self) -> None:
+        self._models: dict[str, str] = {}
+        self._headed: tuple[str, str | None] | None = None
+
+    def add(self, event: Event[facts.Fact]) -> Iterator[RenderableType]:
+        if event.model:
+            self._models[event.task] = event.model
+        model = self._models.get(event.task)
+        if isinstance(event.data, facts.Outcome):
+            self._models.pop(event.task, None)
+        if not (parts := list(_told(event))):
+            return
+        if self._headed != (event.task, model):
+            self._headed = event.task, model
+            nested = event.namespace if "/" in event.namespace else None
+            team = event.namespace if isinstance(event.data, facts.TeamEnded) else None
+            yield heading(team) if team else heading(event.agent, model, nested)
+        yield from parts
+
+
+def _told(event: Event[facts.Fact]) -> Iterator[RenderableType]:
     match fact := event.data:
         case facts.RunRequested():
             yield from said(fact.message)
         case facts.Routed():
             targets = list(dict.fromkeys(choice.target for choice in fact.choices))
-            to = Text(", ").join(map(name, targets)) or Text("finish", "bold")
+            to = Text(", ").join(map(name, targets)) or Text("finish")
             count = f" ({len(fact.choices)} tasks)" if len(fact.choices) > len(targets) else ""
             why = fact.message.text if fact.message and fact.message.text else fact.reason
-            yield Text.assemble("\n", heading(event.agent, event.model))
             yield _step("→", Text.assemble(to, count), why)
         case facts.ModelReplied(feedback=str(feedback)):
-            yield _step("↻", Text.assemble(who, " is asked again"), feedback)
+            yield _step("↻", "asked again", feedback)
         case facts.ModelReplied():
-            if fact.message.text:
-                yield from said(fact.message)
+            yield from said(fact.message)
             for call in fact.message.calls:
-                yield _step(
-                    "⚙", Text.assemble(who, f" calls {one_line(call.name)}"), call.arguments
-                )
+                yield _step("⚙", call.name, call.arguments)
         case facts.ToolFinished():
-            verb = "failed" if fact.message.failed else "gave"
-            yield _step("←", Text(f"{one_line(fact.tool)} {verb}"), fact.message.content)
+            yield _step("✘" if fact.message.failed else "←", fact.tool, fact.message.content)
         case facts.ModelFailed():
-            yield _step("!", Text.assemble(who, f": {fact.reason}"), fact.detail)
+            yield _step("!", fact.reason, fact.detail)
         case facts.Compacted():
-            yield _step("≡", Text.assemble(who, f" summarised {fact.turns} turns"))
+            yield _step("≡", f"summarised {fact.turns} turns")
         case facts.Answered():
             answer = fact.message.content if fact.message else ""
-            yield _step("◆", Text(one_line(f"{fact.by}: {fact.decision}")), answer)
+            yield _step("◆", f"{_DECISIONS[fact.decision]} by {fact.by}", answer)
         case facts.Replied() | facts.HandedOff() | facts.Failed():
-            if fact.message and (fact.message.content or fact.message.media):
+            if fact.message:
                 yield from said(fact.message)
             if isinstance(fact, facts.HandedOff):
-                yield _step("→", Text.assemble(who, " hands off to ", name(fact.handoff.target)))
+                yield _step("→", Text.assemble("hands off to ", name(fact.handoff.target)))
             elif isinstance(fact, facts.Failed):
-                yield _step("✘", Text.assemble(who, one_line(f": {fact.reason}")), fact.detail)
+                yield _step("✘", fact.reason, fact.detail)
         case facts.TeamEnded() if not isinstance(fact, facts.RunEnded):
-            team = one_line(f"{event.namespace} {fact.status}")
-            yield _step(_MARKS[fact.status][0], Text(team), fact.reason)
+            yield _step(_MARKS[fact.status][0], fact.status, fact.reason)
 
 
 def overview(thread: Snapshot) -> Iterator[RenderableType]:
     about = f"team {thread.team} · {thread.status} · position {thread.position}"
     yield Text.assemble((one_line(thread.thread_id), "bold"), "  ", (one_line(about), "dim"))
     for message in thread.messages:
+        yield heading(message.agent, message.model)
         yield from said(message)
     if thread.state:
         yield Text("\nstate", "bold")
@@ -167,10 +186,12 @@ def command(arguments: str) -> Text:
     return Text(plain(f"  handloom {arguments}"), "bold")
 
 
-def _step(mark: str, what: Text, detail: str = "") -> Text:
+def _step(mark: str, what: Text | str, detail: str = "") -> Text:
+    label = one_line(what) if isinstance(what, str) else what
     glimpse = f"  {one_line(detail, _GLIMPSE)}".rstrip()
-    return Text.assemble((f"{mark} ", "dim"), what, (glimpse, "dim"))
+    return Text.assemble((f"{mark} ", "dim"), label, (glimpse, "dim"))
 
 
+@cache
 def _colour(agent: str | None) -> str:
-    return _COLOURS[zlib.crc32(agent.encode()) % len(_COLOURS)] if agent else "default"
+    return next(_COLOURS) if agent else "default"
