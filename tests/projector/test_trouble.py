@@ -94,6 +94,17 @@ async def test_erasure_leaves_no_byte_and_a_rebuild_revives_nothing(client, proj
     assert await client.parked() == []
 
 
+async def test_erasure_reaches_the_file_of_a_projector_that_has_stopped(client):
+    await finished(client.bus, "kept")
+    await finished(client.bus, "t", "MARKER")
+    async with projecting(client.bus) as projector:
+        assert holds(projector, "MARKER")
+    await client.erase("t")
+    assert not holds(projector, "MARKER")
+    async with projecting(client.bus):
+        assert await listed(client) == ["kept"]
+
+
 async def test_erasing_the_last_thread_read_is_no_reason_to_rebuild(client, projector, caplog):
     await finished(client.bus, "t")
     await client.threads()

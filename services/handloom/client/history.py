@@ -13,6 +13,7 @@ from handloom.bus.reading import parse
 from handloom.client.base import Part, checked_id, no_thread
 from handloom.client.copying import Copy, Events, copied, copy, read_thread
 from handloom.client.files import replacing
+from handloom.client.projection import forget_erased
 from handloom.client.transcript import Source, lines_of, read_transcript
 from handloom.core.guards import AlreadyRecordedError
 from handloom.core.state import Proposal
@@ -77,6 +78,7 @@ class History(Part):
         with suppress(AlreadyRecordedError):
             await log.commit(Proposal("", "", Erased()))
         self.bus.threads.keep(log)
+        await forget_erased(self.bus)
         return Erasure(thread_id=thread_id, forks=await self._forks(thread_id))
 
     async def _whole(self, thread_id: str) -> Events:

@@ -9,6 +9,7 @@ from zlib import crc32
 
 from pydantic import TypeAdapter, ValidationError
 
+from handloom.client.projection import files_of
 from handloom.projector.feed import Mark, StaleError
 from handloom.projector.tally import Run, Tally, status
 
@@ -158,20 +159,10 @@ class Database:
 
     def _stat(self) -> list[tuple[int, int, int]]:
         try:
-            stats = [path.stat() for path in _files(self.path)[1:]]
+            stats = [path.stat() for path in files_of(self.path)[1:]]
         except FileNotFoundError:
             return []
         return [(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats]
-
-
-def discard(path: Path) -> None:
-    # The database goes last, as a new one must never meet the old one's WAL.
-    for file in _files(path):
-        file.unlink(missing_ok=True)
-
-
-def _files(path: Path) -> list[Path]:
-    return [path.with_name(path.name + ending) for ending in ("-shm", "-wal", "")]
 
 
 def _row(tally: Tally) -> tuple[object, ...]:

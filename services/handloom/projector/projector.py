@@ -11,14 +11,15 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from handloom.bus.bus import Bus
+from handloom.client.projection import database_path, discard, lock_on
 from handloom.errors import HandloomError, UnavailableError, UsageError
 from handloom.projector import subscribers
 from handloom.projector.answers import answer
 from handloom.projector.batch import Batch
-from handloom.projector.database import Database, discard
+from handloom.projector.database import Database
 from handloom.projector.feed import Feed, Mark, StaleError
 from handloom_contracts.queries import Query
 
@@ -34,7 +35,7 @@ _NO_FAULT_OF_THE_FILE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.S
 class Projector:
     def __init__(self, bus: Bus) -> None:
         self.bus = bus
-        self.path = bus.settings.data / "projector" / f"{bus.settings.tenant}.db"
+        self.path = database_path(bus.settings)
         self.lag = 0
         """How many stored messages it had yet to read when it last looked."""
         self.standing_by = False
@@ -139,7 +140,7 @@ class Projector:
 
     @asynccontextmanager
     async def _file(self) -> AsyncIterator[None]:
-        lock = FileLock(self.path.with_suffix(".lock"), blocking=False)
+        lock = lock_on(self.path)
         while not lock.is_locked:
             try:
                 self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
