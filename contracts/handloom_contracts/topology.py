@@ -31,7 +31,7 @@ class Condition(Value):
     count: int = 0
     of: tuple["Condition", ...] = ()
 
-    @cached_property
+    @property
     def leaves(self) -> tuple["Condition", ...]:
         return tuple(leaf for part in self.of for leaf in part.leaves) or (self,)
 
