@@ -1,5 +1,6 @@
 """Runs the benchmarks: `python -m tests.benchmarks --help`."""
 
+import resource
 import tempfile
 import time
 import traceback
@@ -8,14 +9,15 @@ from pathlib import Path
 
 import click
 
-from tests.benchmarks import report, side_by_side
+from tests.benchmarks import alone, report, side_by_side
 from tests.benchmarks.contestants import PEERS
-from tests.benchmarks.figures import Measure, Row
+from tests.benchmarks.deployment import Handloom
+from tests.benchmarks.figures import HANDLOOM, Measure, Row
 from tests.benchmarks.processes import BUILD
 from tests.benchmarks.sizes import TINY, Size
 
-CONTESTANTS = PEERS
-WORKLOADS = side_by_side.WORKLOADS
+CONTESTANTS = {HANDLOOM: Handloom()} | PEERS
+WORKLOADS = side_by_side.WORKLOADS | alone.WORKLOADS
 OPT_IN = {"big_log"}
 
 
@@ -36,13 +38,20 @@ def main(workloads, only, tiny, changes, output):
     """Measure Handloom and its peers. With no workload named, all but big_log are run."""
     size = replace(TINY if tiny else Size(), **dict(changes))
     workloads = workloads or [name for name in WORKLOADS if name not in OPT_IN]
-    chosen = {name: each for name, each in CONTESTANTS.items() if not only or name in only}
-    heats = [(w, name) for w in workloads for name in chosen if w in chosen[name].workloads]
+    heats = [
+        (workload, name)
+        for workload in workloads
+        for name in only or CONTESTANTS
+        if name == HANDLOOM or workload in PEERS[name].workloads
+    ]
     if not heats:
         raise click.UsageError("None of these contestants does any of these workloads.")
     for _, name in heats:
         if name in PEERS:
             PEERS[name].install()
+    # Thousands of calls at once need as many sockets.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_000)), hard))
 
     rows: dict[Measure, Row] = {}
     failures = []
@@ -70,11 +79,11 @@ def _measure(workload: str, name: str, size: Size) -> list[tuple[Measure, float]
     with tempfile.TemporaryDirectory(prefix="bench-", dir=BUILD) as temporary:
         folder = Path(temporary)
         folder.chmod(0o711)  # Postgres may run as another user
-        (folder / "output.log").touch()
         try:
             figures = list(WORKLOADS[workload](CONTESTANTS[name], folder, size))
         except Exception:
-            click.echo(f"failed\n{(folder / 'output.log').read_text()[-6000:]}", err=True)
+            logs = (log.read_text()[-6000:] for log in folder.rglob("output.log"))
+            click.echo("\n".join(["failed", *logs]), err=True)
             traceback.print_exc()
             return None
     click.echo(f"{time.monotonic() - start:.0f} s", err=True)

@@ -6,13 +6,12 @@ import shutil
 import signal
 import socket
 import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from tests.benchmarks import tools
-from tests.benchmarks.processes import ENVIRONMENT, running
+from tests.benchmarks.processes import ENVIRONMENT, running, wait_for
 
 _SETTINGS = {
     "listen_addresses": "127.0.0.1",
@@ -45,16 +44,15 @@ def postgres(folder: Path) -> Iterator[str]:
     settings = [f"--{name}={value}" for name, value in (_SETTINGS | {"port": port}).items()]
     command = [programs / "postgres", "-D", home / "data", *settings]
     # SIGQUIT skips the last checkpoint, of data that is about to be deleted.
-    with running(command, folder, stop=signal.SIGQUIT, user=user) as server:
+    with running(command, folder, stop=signal.SIGQUIT, user=user):
         url = f"postgresql://bench:{password}@127.0.0.1:{port}/postgres"
-        while subprocess.run([programs / "pg_isready", "--quiet", "--dbname", url]).returncode:
-            if server.poll() is not None:
-                raise RuntimeError("Postgres did not start.")
-            time.sleep(0.05)
+        is_ready = [programs / "pg_isready", "--quiet", "--dbname", url]
+        wait_for("Postgres", lambda: subprocess.call(is_ready, env=ENVIRONMENT) == 0, 30)
         yield url
 
 
 def stored_bytes(url: str) -> int:
     """Tables and indexes, without the write-ahead log."""
     query = "SELECT pg_database_size(current_database())"
-    return int(subprocess.check_output([tools.postgres() / "psql", "-XAtc", query, url]))
+    psql = [tools.postgres() / "psql", "-XAtc", query, url]
+    return int(subprocess.check_output(psql, env=ENVIRONMENT))

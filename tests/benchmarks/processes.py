@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -82,14 +82,23 @@ def cpu_seconds() -> float:
     return total
 
 
+def wait_for(what: str, condition: Callable[[], object], seconds: float = 120) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Waited {seconds} s for {what}.")
+        time.sleep(0.01)
+
+
 def wait_until_idle() -> None:
     """Lets work that trails a run, such as the projector's, be charged to that run."""
-    for _ in range(600):
+
+    def is_idle() -> bool:
         before = cpu_seconds()
-        time.sleep(0.1)
-        if cpu_seconds() - before < 0.015:
-            return
-    raise RuntimeError("The processes are still busy a minute after their work ended.")
+        time.sleep(0.3)  # longer than the projector waits between its reads
+        return cpu_seconds() - before < 0.035
+
+    wait_for("the processes to rest", is_idle)
 
 
 def bytes_in(folder: Path) -> int:

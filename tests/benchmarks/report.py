@@ -79,7 +79,7 @@ def _chart(bars: list[tuple[str, str, float]]) -> str:
             f'<text x="440" y="{y + 15}" text-anchor="end">{escape(title)}</text>',
             f'<rect x="{min(even, end):.1f}" y="{y}" width="{abs(end - even):.1f}" height="20" '
             f'fill="{"#2a7ab0" if ratio >= 1 else "#d1603d"}"/>',
-            f'<text x="{max(even, end) + 6:.1f}" y="{y + 15}">{ratio:.2f}&#215; {escape(peer)}</text>',
+            f'<text x="{max(even, end) + 6:.1f}" y="{y + 15}">{ratio:.2f} ({peer})</text>',
         ]
     return "\n".join([
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 980 {bottom + 10}" '

@@ -150,7 +150,7 @@ class _Supervision:
         callers = [r.agent if r.agent in work.WORKERS else "supervisor" for r in requests]
         work.expect("who called", callers, [name for name, _ in self._run] * runs)
         requests = requests[-len(self._run) :]
-        noise = [work.message(turn, "user", 200)[-40:] for turn in range(1, history)]
+        noise = [work.message(turn, "user", 200).split()[-1][:40] for turn in range(1, history)]
         for request, (_, answer) in zip(requests, self._run, strict=True):
             if request.agent in work.WORKERS:
                 results = [] if isinstance(answer, Call) else [work.lookup("cars")]

@@ -17,7 +17,7 @@ class Size:
     long_history: int = 500
     slow_runs: int = 2000
     streams: int = 500
-    rebuild_runs: int = 500
+    rebuild_events: int = 40_000
     big_log_events: int = 1_000_000
 
 
@@ -29,7 +29,7 @@ TINY = Size(
     long_history=40,
     slow_runs=10,
     streams=5,
-    rebuild_runs=5,
+    rebuild_events=200,
     big_log_events=500,
 )
 """Shows that everything runs. Its figures mean nothing."""

@@ -1,0 +1,210 @@
+"""The workloads that only Handloom does. Each yields measures and their values."""
+
+import os
+import subprocess
+import time
+from itertools import count
+from statistics import median
+
+import psutil
+
+from handloom.testing import Say, ScriptedProvider
+from tests.benchmarks import work
+from tests.benchmarks.deployment import COMMAND, server
+from tests.benchmarks.figures import Measure
+from tests.benchmarks.processes import ENVIRONMENT, cpu_seconds, wait_for, wait_until_idle
+from tests.benchmarks.side_by_side import load
+from tests.telemetry.collector import Collector
+
+
+def takeover(handloom, folder, size):
+    """The holder dies as its step begins, when its lease has the longest to run."""
+    for key, env in {"default": {}, "short": {"HANDLOOM_LEASE": "1"}}.items():
+        home = folder / key
+        home.mkdir()
+        with (
+            server(home, "stalling", **env) as site,
+            site.workers() as [one],
+            site.workers() as [other],
+            site.driver(replicas=2) as client,
+        ):
+            holder, replicas = home / "holder", {one.pid: one, other.pid: other}
+            client.send("call", method="outputs", team="stalling", task=str(holder))
+            wait_for("the step to begin", holder.is_symlink)
+            replicas.pop(int(holder.readlink().name)).kill()
+            killed = time.time()
+            _, [output] = client.receive()
+        work.expect("who took over", [output["pid"]], list(replicas))
+        title = "Takeover after kill -9, " + ("with a lease of 1 s" if env else "by default")
+        yield Measure(f"takeover_{key}", title, "s"), output["time"] - killed
+
+
+def slow_provider(handloom, folder, size):
+    calls, numbers = 3, count()
+
+    async def answer(request):
+        return Say(f"Answer {next(numbers)}.", delay=1)
+
+    job = {"method": "outputs", "team": "talking", "task": work.QUESTION}
+    with (
+        ScriptedProvider(answer, record=False) as provider,
+        handloom.start(folder, "talking", provider.url) as site,
+        site.driver() as client,
+    ):
+        client.do("call", turns=1, **job)
+        ours, providers = cpu_seconds(), time.process_time()
+        seconds, outputs = client.do("call", turns=calls, runs=size.slow_runs, **job)
+        ours, providers = cpu_seconds() - ours, time.process_time() - providers
+    provider.verify()
+    work.expect("the calls made", next(numbers), 1 + calls * size.slow_runs)
+    work.expect("different answers", len(set(outputs)), size.slow_runs)
+    title = f"{size.slow_runs:,} runs of {calls} calls of 1 s"
+    yield Measure("slow_time", f"{title}, against the ideal", "times"), seconds / calls
+    yield (
+        Measure("slow_cpu", f"{title}, CPU a call", "ms"),
+        ours / calls / size.slow_runs * 1000,
+    )
+    yield (
+        Measure("slow_busy", f"{title}, all cores' time used, the mock's included", "%"),
+        (ours + providers) / seconds / os.cpu_count() * 100,
+    )
+
+
+def streams(handloom, folder, size):
+    words, pause = 100, 0.02
+    reply = Say(" ".join(f"word{number}" for number in range(words)), chunk_delay=pause)
+    with (
+        ScriptedProvider({work.MODEL: reply}, record=False) as provider,
+        handloom.start(folder, "talking", provider.url) as site,
+        site.driver() as client,
+    ):
+        client.do("call", method="outputs", team="talking", task=work.QUESTION, turns=1)
+        cpu = cpu_seconds()
+        seconds, seen = client.do("call", method="streams", count=size.streams)
+        cpu = cpu_seconds() - cpu
+    provider.verify()
+    work.expect("the streamed text", [text for _, text in seen], [reply.text] * size.streams)
+    title = f"{size.streams} streams of {words} words, 50 a second"
+    yield Measure("streams_time", f"{title}, against the ideal", "times"), seconds / (words * pause)
+    yield (
+        Measure("streams_first_text", f"{title}, median wait for text", "ms"),
+        median(first for first, _ in seen) * 1000,
+    )
+    yield Measure("streams_cpu", f"{title}, CPU a word", "ms"), cpu / size.streams / words * 1000
+
+
+def tracing(handloom, folder, size):
+    def rate(name, **env):
+        (folder / name).mkdir()
+        with handloom.start(folder / name, "ring", **env) as site, site.driver() as client:
+            return load([client], size)[0]
+
+    with Collector() as collector:
+        off, on = rate("off"), rate("on", OTEL_EXPORTER_OTLP_ENDPOINT=collector.url)
+    # An exporter that drops spans would make tracing look cheap.
+    steps = [span for span in collector.spans if span.name.endswith(work.RING)]
+    work.expect("the steps' spans", len(steps), (1 + size.repeats) * size.runs * size.turns)
+    yield Measure("tracing_cost", "Relay throughput lost to tracing", "%"), (1 - on / off) * 100
+
+
+def idle_memory(handloom, folder, size):
+    with server(folder, "ring") as site, site.workers() as workers, site.driver() as client:
+        _run_seconds(client, size)
+        wait_until_idle()
+        resident = max(psutil.Process(worker.pid).memory_info().rss for worker in workers)
+    yield (
+        Measure("idle_memory", "An idle worker of a function node, resident", "MB"),
+        resident / 1e6,
+    )
+
+
+def help_time(handloom, folder, size):
+    seconds = []
+    for _ in range(3 * size.repeats):
+        start = time.perf_counter()
+        printed = subprocess.check_output([COMMAND, "--help"], cwd=folder, env=ENVIRONMENT)
+        seconds.append(time.perf_counter() - start)
+        work.expect("help that names `serve`", b"serve" in printed, True)
+    yield Measure("help_time", "handloom --help", "ms"), median(seconds) * 1000
+
+
+def rebuild(handloom, folder, size):
+    with handloom.start(folder, "ring") as site, site.driver() as client:
+        events = _fill(site, client, size, size.rebuild_events)
+        wait_until_idle()
+        _, before = client.do("call", method="threads")
+        seconds, _ = client.do("call", method="rebuild")
+        _, after = client.do("call", method="threads")
+    work.expect("the rebuilt threads", after, before)
+    work.expect("the events projected", sum(thread["position"] for thread in after), events)
+    yield Measure("rebuild", "Projector rebuild", "events/s", True), events / seconds
+
+
+def big_log(handloom, folder, size):
+    with server(folder, "ring") as site:
+        # Each old thread is resumed once, so that all are of one length.
+        oldest = [f"old-{number}" for number in range(2 * size.repeats)]
+        with site.workers(), site.driver() as client:
+            for thread in oldest:
+                _resume_seconds(client, size, thread)
+        small = [_cold_start(site, size, thread) for thread in oldest[1::2]]
+        with site.workers(), site.driver() as client:
+            _fill(site, client, size, size.big_log_events)
+        big = [_cold_start(site, size, thread) for thread in oldest[::2]]
+    titles = {"start": "workers' start", "resume": "a cold resume", "run": "a new run"}
+    for key, part in titles.items():
+        title = f"{size.big_log_events:,} events against few: {part}"
+        yield (
+            Measure(f"big_log_{key}", title, "times"),
+            median(each[key] for each in big) / median(each[key] for each in small),
+        )
+
+
+def _cold_start(site, size, thread):
+    """With new workers and a new client, so that nothing is cached."""
+    wait_until_idle()
+    with site.driver(replicas=0) as client:
+        start = time.perf_counter()
+        with site.workers():
+            _run_seconds(client, size)
+            return {
+                "start": time.perf_counter() - start,
+                "resume": _resume_seconds(client, size, thread),
+                "run": median(_run_seconds(client, size) for _ in range(9)),
+            }
+
+
+def _run_seconds(client, size):
+    [(seconds, _)] = client.do("relay", runs=1, at_once=1, turns=size.turns, size=size.reply_bytes)
+    return seconds
+
+
+def _resume_seconds(client, size, thread):
+    turns = 7 * len(work.RING)  # whole rounds, so that the next run begins with the first speaker
+    task = work.message(0, "user", size.reply_bytes)
+    seconds, replies = client.do("call", method="relay", thread=thread, task=task, turns=turns)
+    work.check_relay(replies, turns, size.reply_bytes)
+    return seconds
+
+
+def _fill(site, client, size, events):
+    """Runs relays until the log holds that many events. Returns how many it holds."""
+    while (stored := site.appends()) < events:
+        runs = min(1000, 1 + (events - stored) // size.turns)
+        client.do("relay", runs=runs, at_once=size.runs, turns=size.turns, size=size.reply_bytes)
+    return stored
+
+
+WORKLOADS = {
+    each.__name__: each
+    for each in (
+        takeover,
+        slow_provider,
+        streams,
+        tracing,
+        idle_memory,
+        help_time,
+        rebuild,
+        big_log,
+    )
+}

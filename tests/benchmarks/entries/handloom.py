@@ -1,0 +1,75 @@
+"""Handloom's Python client. The nodes are in `teams`, and run in processes of their own."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager, suppress
+
+import handloom
+from handloom import projector
+from tests.benchmarks import work
+
+
+class Entry:
+    def __init__(self, client):
+        self._client = client
+
+    async def relay(self, thread, task, turns):
+        result = await self._run("ring", task, turns, thread_id=thread)
+        return [message.text for message in result.messages[1:]]
+
+    async def fan_out(self, thread, width):
+        return (await self._run("spread", width, thread_id=thread)).output
+
+    async def remember(self, thread, messages):
+        await self._run("history", work.message(0, "user", 200), messages - 1, thread_id=thread)
+
+    async def supervise(self, thread):
+        return (await self._run("supervised", work.QUESTION, thread_id=thread)).output
+
+    async def ready(self, replicas):
+        async with asyncio.timeout(60):
+            while min((a.replicas for a in await self._client.agents()), default=0) < replicas:
+                await asyncio.sleep(0.02)
+            while True:
+                with suppress(handloom.UnavailableError):
+                    await self._client.threads(limit=1)
+                    return
+
+    async def threads(self):
+        pages = [await self._client.threads(limit=500)]
+        while cursor := pages[-1].cursor:
+            pages.append(await self._client.threads(limit=500, cursor=cursor))
+        return [thread.model_dump(mode="json") for page in pages for thread in page.items]
+
+    async def rebuild(self):
+        await projector.rebuild(self._client.bus)
+
+    async def outputs(self, team, task, turns=None, runs=1):
+        results = await asyncio.gather(*(self._run(team, task, turns) for _ in range(runs)))
+        return [result.output for result in results]
+
+    async def streams(self, count):
+        """For each, the seconds until its first text, and all its text."""
+        return await asyncio.gather(*(self._stream() for _ in range(count)))
+
+    async def _stream(self):
+        start, first, text = time.perf_counter(), None, ""
+        run = await self._client.start("talking", work.QUESTION, limits={"talking": 1})
+        async for item in self._client.stream(run.thread_id, run.run_id):
+            if isinstance(item, handloom.Delta):
+                first = first or time.perf_counter() - start
+                text = text[: item.offset] + item.text
+        return first, text
+
+    async def _run(self, team, task, turns=None, **options):
+        result = await self._client.run(
+            team, task, limits={team: turns} if turns else {}, **options
+        )
+        work.expect(f"the run ({result.detail})", result.status, "completed")
+        return result
+
+
+@asynccontextmanager
+async def start():
+    async with handloom.connect() as client:
+        yield Entry(client)
