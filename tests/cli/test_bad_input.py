@@ -13,12 +13,14 @@ FILES = {
     "bank.py": BANK,
     "empty.py": "x = 1",
     "broken.py": "x = 1\nteam = (",
+    "quits.py": "import sys\nsys.exit()",
     "mute.py": "from handloom import Agent\nteam = Agent('a', 'gpt-6-luna')",
 }
 MISTAKES = {
     "run nowhere.py Hi": "There is no Python file nowhere.py",
     "run empty.py Hi": "declares no team",
     "run broken.py Hi": "line 2",
+    "run quits.py Hi": "quits.py, line 2: SystemExit",
     "run bank.py Hi": "Set OPENAI_API_KEY in the environment or in .env",
     "run mute.py Hi --scripted": "has no variable `script`",
     "run echo.py ' '": "The task is empty",

@@ -52,6 +52,10 @@ def main() -> None:
 
     try:
         load_dotenv(".env", encoding="utf-8-sig")
+    except UnicodeEncodeError:
+        raise UsageError(".env has text that this locale lacks. Set LC_ALL=C.UTF-8.") from None
+    except OSError as error:
+        raise UsageError(f"Cannot read .env: {error.strerror}. Check its permissions.") from None
     except ValueError:
         raise UsageError("Cannot read .env. Save it as UTF-8.") from None
 
