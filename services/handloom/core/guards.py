@@ -53,6 +53,9 @@ def _admit_step(thread: Thread, proposal: Proposal) -> None:
         return
     if not holds(node, proposal.attempt or 0, proposal.worker):
         raise SupersededError
+    # The earlier attempt is alive after all, and this one's idea of the task is out of date.
+    if node.attempt != proposal.attempt and 0 < proposal.since < node.written:
+        raise SupersededError
     if isinstance(fact, facts.Metered) and fact.usage and not node.model_call:
         raise SupersededError
     if isinstance(fact, facts.Steered) and all(r.run != fact.request for r in thread.queue):

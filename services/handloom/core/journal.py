@@ -27,7 +27,7 @@ def record(run: Run, event: Event[facts.Fact]) -> Run:
     run = settle(run, event)
     node = run.node(event.task)
     if event.attempt and isinstance(event.data, facts.Journal):
-        node = node._replace(attempt=event.attempt, worker=event.worker)
+        node = node._replace(attempt=event.attempt, worker=event.worker, written=event.position)
     if price := budgets.price_of(event.data):
         run = budgets.charge(run, node.path, price)
     return run.put(_record(node, event))

@@ -24,6 +24,8 @@ class Proposal(NamedTuple):
     attempt: int | None = None
     worker: str | None = None
     traceparent: str | None = None
+    since: int = 0
+    """The position at which a step's attempt began."""
 
 
 class Run(NamedTuple):

@@ -115,6 +115,8 @@ class NodeTask(NamedTuple):
     """The position of the event that is its work item, or 0 if it needs a new one."""
     attempt: int = 0
     worker: str | None = None
+    written: int = 0
+    """The position of that attempt's latest entry in the journal."""
     suspicions: int = 0
     """Tries alone that have not been heard from."""
     replies: int = 0

@@ -36,6 +36,7 @@ class Attempt(Step):
         super().__init__(host.app, log.id, log.state.run.id, task.path)
         self.began = time.monotonic()
         self._host, self._log, self._number = host, log, task.attempt + 1
+        self._since = log.state.position
         self._topology = log.state.run.request.data.team
         self._scope: asyncio.Timeout | None = None
         self._cut = False
@@ -141,7 +142,9 @@ class Attempt(Step):
         if self._host.draining and isinstance(fact, facts.ModelStarted | facts.ToolStarted):
             raise Pause
         fact = await pack(fact, self.thread_id, self._topology, self._host.bus.blobs)
-        await self._log.commit(Proposal(self.run_id, self.path, fact, self._number, self._host.id))
+        await self._log.commit(
+            Proposal(self.run_id, self.path, fact, self._number, self._host.id, since=self._since)
+        )
 
     async def load(self, value: B) -> B:
         return await self._host.bus.blobs.load(self.thread_id, value) if value.blob else value
