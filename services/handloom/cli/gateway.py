@@ -34,7 +34,7 @@ def gateway(host: str, port: int) -> None:
             serving(client, tokens, listener),
         ):
             logger.info("Serving the API and the console at %s", address(listener))
-            await forever()
+            await forever(client.bus)
 
     run_service(settings, body)
 

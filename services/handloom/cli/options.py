@@ -31,6 +31,12 @@ budget = click.option(
     metavar="NAME=N",
     help="A limit on model_calls, tool_calls, tokens, cost (US dollars) or seconds.",
 )
+health_host = click.option(
+    "--health-host", default="127.0.0.1", show_default=True, help="The probes' address."
+)
+health_port = click.option(
+    "--health-port", type=click.IntRange(1, 65535), help="Answer /healthz and /readyz here."
+)
 wait = click.option("--wait", is_flag=True, help="Wait for people to answer from elsewhere.")
 _OF_A_REQUEST = [
     click.option("--thread", metavar="ID", help="The thread to continue. By default, a new one."),

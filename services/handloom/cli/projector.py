@@ -16,8 +16,11 @@ if TYPE_CHECKING:
 
 
 @click.command()
-def projector() -> None:
+@options.health_host
+@options.health_port
+def projector(health_host: str, health_port: int | None) -> None:
     """Keep the list of threads, and answer queries on it."""
+    from handloom.cli.health import Probes
     from handloom.cli.running import forever, run_service
     from handloom.projector import hosting
     from handloom.settings import Settings
@@ -25,8 +28,9 @@ def projector() -> None:
     settings = Settings.read()
 
     async def body() -> None:
-        async with hosting(settings):
-            await forever()
+        async with Probes(health_host, health_port) as probes, hosting(settings) as hosted:
+            probes.ready = lambda: hosted.ready
+            await forever(hosted.bus)
 
     run_service(settings, body)
 

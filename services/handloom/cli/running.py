@@ -8,9 +8,11 @@ from typing import Any, TypeVar
 
 import uvloop
 
+from handloom.bus.bus import Bus
 from handloom.cli.child import report_ready
 from handloom.client import Client
 from handloom.client.connecting import open_client
+from handloom.errors import UnavailableError
 from handloom.settings import Settings
 from handloom.telemetry import configure_logging
 
@@ -42,7 +44,12 @@ def run_service(settings: Settings, body: Callable[[], Coroutine[Any, Any, None]
     uvloop.run(supervised())
 
 
-async def forever() -> None:
-    """A service calls this once it is ready for work."""
+async def forever(bus: Bus | None = None) -> None:
+    """A service calls this once it is ready for work. It raises if `bus` closes for good."""
     report_ready()
-    await asyncio.Event().wait()
+    while not (bus and bus.nats.is_closed):  # noqa: ASYNC110
+        await asyncio.sleep(0.5)
+    raise UnavailableError(
+        f"NATS closed the connection for good ({bus.nats.last_error}). See the server's log, "
+        "and start this service again."
+    )

@@ -16,10 +16,19 @@ logger = logging.getLogger(__name__)
 @options.app
 @click.option("--take-over", is_flag=True, help="Take team names from an app that has stopped.")
 @click.option("--thread", hidden=True, help="Host for this thread's sake, as `run` does.")
+@options.health_host
+@options.health_port
 def serve(
-    file: str, only: tuple[str, ...], app: str | None, take_over: bool, thread: str | None
+    file: str,
+    only: tuple[str, ...],
+    app: str | None,
+    take_over: bool,
+    thread: str | None,
+    health_host: str,
+    health_port: int | None,
 ) -> None:
     """Host the nodes of a team file. This is a container's command."""
+    from handloom.cli.health import Probes
     from handloom.cli.running import forever, run_service
     from handloom.settings import Settings
     from handloom.teams.loading import load
@@ -30,11 +39,12 @@ def serve(
 
     async def body() -> None:
         hosted = hosting(loaded, settings, only=only, thread=thread, take_over=take_over)
-        async with hosted as worker:
+        async with Probes(health_host, health_port) as probes, hosted as worker:
+            probes.ready = lambda: worker.ready
             if thread is None:
                 names = ", ".join(node.name for node in worker.nodes) or "no nodes"
                 logger.info("Serving %s of app %s.", names, loaded.name)
-            await forever()
+            await forever(worker.bus)
 
     run_service(settings, body)
 

@@ -22,6 +22,7 @@ from handloom.settings import Settings
 from handloom.teams.app import App
 from handloom.teams.member import Member
 from handloom.telemetry import Telemetry
+from handloom.worker.backlog import Backlog
 from handloom.worker.backoff import Backoff, Notice
 from handloom.worker.host import Host
 from handloom.worker.presence import Presence
@@ -88,6 +89,10 @@ async def hosting(
         if settings.retention_days and thread is None:
             retention = Retention(bus, settings.retention_days)
             stack.callback(asyncio.create_task(_every(retention.period, retention.sweep)).cancel)
+        if telemetry.metering:
+            backlog = Backlog(host, nodes)
+            await backlog.count()
+            stack.callback(asyncio.create_task(_every(backlog.period, backlog.count)).cancel)
         stack.push_async_callback(worker.drain, settings.drain)
         await worker.start()
         yield worker
