@@ -32,7 +32,7 @@ def dev(file: str, host: str, port: int, scripted: bool, remote: bool, app: str 
             "NATS_URL is set, and `dev` would host this file's nodes on that server. Unset it to "
             "use the local server, or pass --remote."
         )
-    path = Path(file if Path(file).exists() else file.rpartition(":")[0])
+    path = Path(file if Path(file).exists() else file.rpartition(":")[0]).resolve()
     if not path.is_file():
         raise NotFoundError(f"There is no Python file {file}. Give the path of your team's file.")
     token = settings.token or secrets.token_hex(24)
@@ -47,7 +47,7 @@ def dev(file: str, host: str, port: int, scripted: bool, remote: bool, app: str 
             serving(client, tokens, listener),
         ):
             click.echo(f"Console: {link}")
-            await Reloader(client, file, scripted=scripted).follow(path.resolve().parent)
+            await Reloader(client, file, scripted=scripted).follow(path.parent)
 
     run_service(settings, body)
 

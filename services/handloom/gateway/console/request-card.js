@@ -1,0 +1,67 @@
+// What a run asks of a person, with the ways to answer.
+
+import { path, post } from "./api.js";
+import { h, icon } from "./dom.js";
+import { clock, json, parse } from "./format.js";
+import { markdown } from "./markdown.js";
+import { action, clipped, enterPresses, pre, threadLink } from "./widgets.js";
+
+const TITLES = {
+  approval: ({ agent, tool }) => [h("b", agent), " wants to call ", h("code", tool)],
+  question: ({ agent }) => [h("b", agent), " has a question"],
+  outcome_unknown: ({ agent, tool }) => [
+    h("b", agent),
+    "'s call to ",
+    h("code", tool),
+    " was cut off. Find out whether it happened.",
+  ],
+};
+const PROMPTS = {
+  approval: "A reason, if you reject",
+  question: "Your answer",
+  outcome_unknown: "The result, if it happened",
+};
+
+/** A fork's requests have the ids of those that it copied. */
+export const requestKey = (request) => JSON.stringify([request.thread_id, request.id]);
+
+export function requestCard(request, { linked = false, answered = () => {} } = {}) {
+  const { kind, thread_id: thread } = request;
+  const answer = (verb, body) => async () => {
+    await post(path`threads/${thread}/requests/${request.id}/${verb}`, { by: "console", ...body() });
+    answered();
+  };
+  const text = h("input.grow.writes", { placeholder: PROMPTS[kind], "aria-label": PROMPTS[kind] });
+  const shown = kind === "question" ? clipped(request.question, markdown) : pre(json(request.arguments));
+  let editor = null;
+
+  const approve = answer("approve", () => ({ arguments: editor && parse(editor.value) }));
+  const resolve = answer("resolve", () => ({ answer: text.value }));
+  const reject = action("button", "Reject", answer("reject", () => ({ reason: text.value })));
+  const edit = action("button", "Edit", () => {
+    editor = h("textarea.mono", { "aria-label": "Arguments", rows: 5 }, json(request.arguments));
+    shown.replaceWith(editor);
+    edit.remove();
+    editor.focus();
+  });
+  const supply = action("button.primary", kind === "question" ? "Answer" : "It happened", resolve);
+  const buttons = {
+    approval: [edit, reject, action("button.primary", "Approve", approve)],
+    question: [reject, supply],
+    outcome_unknown: [reject, action("button", "Call again", approve), supply],
+  };
+  if (kind !== "approval") text.addEventListener("keydown", enterPresses(supply));
+
+  return h(
+    "section.request",
+    h(
+      "header.row",
+      icon("inbox"),
+      h("span.grow", TITLES[kind](request)),
+      request.expires && h("span.muted", `expires at ${clock(request.expires)}`),
+      linked && h("a.mono", { href: threadLink(thread) }, thread),
+    ),
+    shown,
+    h("div.row.writes", text, buttons[kind]),
+  );
+}

@@ -1,0 +1,110 @@
+// One thread, live or at any point in its past.
+
+import { follow, poll } from "../api.js";
+import { fill, h, slot } from "../dom.js";
+import { empty, sentence, trouble } from "../widgets.js";
+import { composer, scrubber, titleBar } from "./controls.js";
+import { conversation } from "./conversation.js";
+import { eventList } from "./events.js";
+import { side } from "./side.js";
+import { Story, typeOf } from "./story.js";
+import { timeline } from "./timeline.js";
+import { waiting } from "./waiting.js";
+
+export function threadPage(id, { about, signal }) {
+  const [events, live] = [[], new Story()];
+  /** The story up to the slider, when that is not at the end. */
+  let past = null;
+  let [tab, scheduled] = ["Conversation", false];
+  const isBusy = () => live.run?.ended === false;
+
+  const [title, slider] = [titleBar(id, about), scrubber(id, goTo)];
+  const [talk, raw] = [conversation(), eventList(events, goTo)];
+  const [waits, box] = [waiting(id, signal, isBusy), composer(id, () => live.run.team)];
+  const aside = side(id, waits.why, redraw);
+  const scroller = h("div.scroller", h("div.column", talk.element, waits.requests));
+  const panels = {
+    Conversation: h("div.panel", scroller, box.element),
+    Timeline: h("div.panel.scroller"),
+    Events: h("div.panel", raw.element),
+  };
+  const tabs = Object.keys(panels).map((name) => h("button", { role: "tab", onclick: () => open(name) }, name));
+  const problem = h("div");
+  const showProblem = slot(problem, trouble);
+  const toolbar = h("div.row.toolbar", h("div.tabs", { role: "tablist" }, tabs), slider.element);
+  const body = h("div.split", h("div.views", problem, Object.values(panels)), aside.element);
+  const page = h("div.thread", title.element, toolbar, body);
+
+  function open(name) {
+    tab = name;
+    draw();
+  }
+
+  function goTo(position) {
+    past = position < events.length ? { position } : null;
+    scroller.scrollTop = scroller.scrollHeight;
+    redraw();
+  }
+
+  function redraw() {
+    if (!scheduled) requestAnimationFrame(draw);
+    scheduled = true;
+  }
+
+  function draw() {
+    scheduled = false;
+    const story = past ? (past.story ??= storyOf(events.slice(0, past.position))) : live;
+    const [{ run, origin }, position] = [story, past?.position ?? events.length];
+    const atBottom = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 60;
+    for (const button of tabs) {
+      button.ariaSelected = button.textContent === tab;
+      panels[button.textContent].hidden = button.textContent !== tab;
+    }
+    waits.requests.hidden = waits.why.hidden = box.element.hidden = Boolean(past);
+    title.show({ status: run?.status, trace: run?.trace, origin, live: !past });
+    slider.show(position, events.length);
+    box.show(isBusy());
+    aside.show(story);
+    if (tab === "Events") raw.show(position);
+    if (tab === "Timeline") {
+      const now = past || !isBusy() ? run?.last : Math.max(Date.now(), run.last);
+      fill(panels.Timeline, timeline(run, now, goTo));
+    }
+    if (tab === "Conversation") talk.show(story.items);
+    if (atBottom) scroller.scrollTop = scroller.scrollHeight;
+  }
+
+  function gone(message) {
+    fill(page, empty("search", "This thread is not here", sentence(message), h("a", { href: "#/threads" }, "All threads")));
+  }
+
+  follow(id, signal, {
+    event(event) {
+      if (typeOf(event) === "erased") return gone("It was erased.");
+      events.push(event);
+      live.add(event);
+      waits.refresh();
+      redraw();
+    },
+    delta(delta) {
+      live.write(delta);
+      redraw();
+    },
+    connection(error) {
+      if (error?.status >= 400 && error.status < 500) gone(error.message);
+      else showProblem(error && "The connection was lost. Trying again…");
+    },
+  });
+  // A request's card comes after its event, and must be seen.
+  new ResizeObserver(() => waits.requests.lastChild?.scrollIntoView({ block: "nearest" })).observe(waits.requests);
+  poll(signal, 500, () => tab === "Timeline" && isBusy() && redraw());
+  document.title = `${id} · Handloom`;
+  draw();
+  return page;
+}
+
+function storyOf(events) {
+  const story = new Story();
+  for (const event of events) story.add(event);
+  return story;
+}
