@@ -133,7 +133,7 @@ def rebuild(handloom, folder, size):
         events = _fill(site, client, size, size.rebuild_events)
         wait_until_idle()
         _, before = client.do("call", method="threads")
-        seconds, _ = client.do("call", method="rebuild")
+        seconds = median(client.do("call", method="rebuild")[0] for _ in range(size.repeats))
         _, after = client.do("call", method="threads")
     work.expect("the rebuilt threads", after, before)
     work.expect("the events projected", sum(thread["position"] for thread in after), events)
