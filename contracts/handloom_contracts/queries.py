@@ -17,6 +17,9 @@ RunStatus = Literal[ThreadStatus, "queued", "steered"]
 
 LARGEST_PAGE = 500
 
+PING, REBUILD = "projector.ping", "projector.rebuild"
+"""Under `handloom.<tenant>`. Every live projector answers these, caught up or not."""
+
 _Text = Annotated[str, Field(max_length=256)]
 
 

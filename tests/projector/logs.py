@@ -1,5 +1,6 @@
 """Writes threads with no worker, and says what the read model should hold for them."""
 
+import asyncio
 import itertools
 import secrets
 from datetime import UTC, datetime
@@ -81,7 +82,8 @@ async def finished(bus, thread, task="Begin.", output="Done.", team="relay", now
 async def everything(client):
     """All that queries can tell."""
     threads = (await client.threads(limit=500)).items
-    runs = {thread.thread_id: await client.runs(thread.thread_id) for thread in threads}
+    ids = [thread.thread_id for thread in threads]
+    runs = dict(zip(ids, await asyncio.gather(*map(client.runs, ids)), strict=True))
     return threads, runs, (await client.inbox(limit=500)).items
 
 

@@ -1,5 +1,6 @@
 """The read model equals a fold of the log, over seeded random histories."""
 
+import asyncio
 import random
 from contextlib import suppress
 
@@ -119,8 +120,7 @@ async def test_equals_a_fold_at_every_stop_and_after_a_rebuild(client, projector
                 with suppress(HandloomError):
                     act(rng, script)
         scripts.append(copy_of(rng, rng.choice(scripts), f"fork {stop}"))
-        for script in scripts:
-            await script.store(client.bus)
+        await asyncio.gather(*(script.store(client.bus) for script in scripts))
         statuses |= await check(client, scripts)
 
     kinds = {event.data.type for script in scripts for event in script.events}

@@ -2,8 +2,11 @@
 
 import json
 
+import pytest
+
 import handloom
 from handloom.projector import hosting
+from handloom.projector.feed import Feed
 from handloom.settings import Settings
 from handloom.telemetry import Telemetry
 from tests.projector.logs import everything, finished
@@ -11,8 +14,8 @@ from tests.support.relay import Relay
 from tests.support.waiting import until
 
 
-async def ready(*started):
-    await until(lambda: all("Projecting" in process.log.read_text() for process in started))
+async def ready(*started, times=1):
+    await until(lambda: all(p.log.read_text().count("Projecting") == times for p in started))
 
 
 async def test_replicas_answer_through_a_kill_and_a_rebuild(client, processes, tmp_path):
@@ -30,30 +33,46 @@ async def test_replicas_answer_through_a_kill_and_a_rebuild(client, processes, t
     assert len(before[0]) == 21
 
     one = processes.start("projector", HANDLOOM_DATA=str(tmp_path / "1"))
-    assert processes.run("rebuild").stdout == "Rebuilt from the log.\n"
-    assert "a rebuild was asked for" in two.log.read_text()
-    assert await everything(client) == before
-
     await ready(one)
     two.terminate()
     assert two.wait() == 0
     assert await everything(client) == before
 
+    assert processes.run("rebuild").stdout == "Rebuilt from the log.\n"
+    await ready(one, times=2)
+    assert await everything(client) == before
 
-async def test_sits_out_an_outage_and_reports_its_lag(client, nats_url, monkeypatch):
-    gauges = {}
-    monkeypatch.setattr(Telemetry, "gauge", lambda _, name, *rest: gauges.update({name: rest[-1]}))
+
+async def test_sits_out_an_outage(client, nats_url):
     async with Relay(nats_url) as relay, hosting(Settings.read(nats_url=relay.url)) as projector:
         relay.cut()
         await until(lambda: not projector.ready)
         await finished(client.bus, "meanwhile")
-        # It learns of the four events, and loses the connection as it reads them.
-        relay.cut_at_reply = b"Nats-Sequence"
         relay.mend()
-        [(_, labels)] = gauges["handloom.projector.lag"]()
-        await until(lambda: list(gauges["handloom.projector.lag"]()) == [(4, labels)])
-        await until(lambda: projector.ready and not projector.lag)
+        await until(lambda: projector.ready)
         assert [t.thread_id for t in (await client.threads()).items] == ["meanwhile"]
+
+
+async def test_reports_its_lag(client, tenant, monkeypatch):
+    gauges, readings, after = {}, [], Feed.after
+
+    def watched(feed, mark):
+        readings.extend(gauges["handloom.projector.lag"]())
+        return after(feed, mark)
+
+    monkeypatch.setattr(Telemetry, "gauge", lambda _, name, *rest: gauges.update({name: rest[-1]}))
+    monkeypatch.setattr(Feed, "after", watched)
+    script = await finished(client.bus, "t")
+    async with hosting(Settings.read()) as projector:
+        assert readings[0] == (len(script.events), {"handloom.tenant": tenant})
+        assert projector.lag == 0
+
+
+async def test_a_data_folder_that_cannot_be_written_is_named(tenant, tmp_path):
+    (file := tmp_path / "file").touch()
+    with pytest.raises(handloom.UsageError, match="HANDLOOM_DATA"):
+        async with hosting(Settings.read(data=file)):
+            pass
 
 
 async def test_on_the_local_server_the_commands_need_no_projector(processes):

@@ -12,6 +12,7 @@ from nats.errors import NoRespondersError
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from handloom.bus.bus import Bus
 from handloom.client.base import checked_id
 from handloom.client.inspection import Inspection
 from handloom.client.results import Request
@@ -20,6 +21,7 @@ from handloom_contracts.events import Event
 from handloom_contracts.facts import Asked
 from handloom_contracts.queries import (
     LARGEST_PAGE,
+    PING,
     InboxQuery,
     Page,
     Query,
@@ -107,11 +109,10 @@ class Listing(Inspection):
             try:
                 answer = from_json((await self.bus.nats.request(subject, query, _ONE_TRY)).data)
             except NoRespondersError:
-                patience = _GRACE
-                problem = (
-                    "No projector is ready. Start one with `handloom projector`, or wait until "
-                    "it has caught up with the log."
-                )
+                problem = "The projector is catching up with the log. Try again."
+                if not await tell_projectors(self.bus, PING):
+                    patience = _GRACE
+                    problem = "No projector is running. Start one with `handloom projector`."
             except NatsError as error:
                 problem = f"The projector did not answer ({error}). Check it and NATS."
             else:
@@ -125,3 +126,14 @@ class Listing(Inspection):
             if time.monotonic() - began > patience:
                 raise UnavailableError(problem)
             await asyncio.sleep(0.05)
+
+
+async def tell_projectors(bus: Bus, subject: str) -> bool:
+    """Whether any is live."""
+    try:
+        await bus.nats.request(bus.subjects.under(subject), timeout=_PATIENCE)
+    except NoRespondersError:
+        return False
+    except NatsError as error:
+        raise UnavailableError(f"The projector did not answer ({error}). Try again.") from None
+    return True

@@ -31,9 +31,11 @@ class Batch:
             if token(thread) != key:
                 await self._park(stored, MalformedError("its subject is not a thread's"))
                 return
-            change = self.changes[key] = self._database.change(thread, stored.sequence)
+            change = self.changes[key] = self._database.change(thread)
         if change.tally.erased:
             return
+        if not change.tally.position:
+            change.tally.number = stored.sequence
         try:
             await self._add(change, stored, next_event(stored, change.tally.position))
         except (MalformedError, UnreadableError) as error:

@@ -98,10 +98,10 @@ class Database:
         except ValidationError:
             raise StaleError("it is corrupt") from None
 
-    def change(self, thread_id: str, sequence: int) -> Change:
+    def change(self, thread_id: str) -> Change:
         if tally := self.tally(thread_id):
             return Change(tally, tally.number, frozenset(tally.requests))
-        return Change(Tally(thread_id, sequence))
+        return Change(Tally(thread_id))
 
     def save(self, changes: Iterable[Change], mark: Mark) -> None:
         self.check()

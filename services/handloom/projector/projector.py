@@ -29,7 +29,8 @@ _POLL = 0.25
 _QUERY_WAIT = 2.0
 _SCRUB_SHARE = 0.05
 """Of its time, the most that it spends rewriting the file while threads keep being erased."""
-_NO_FAULT_OF_THE_FILE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY)
+_DISK_TROUBLE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
+"""Building the file again would only meet these again."""
 
 
 class Projector:
@@ -72,9 +73,9 @@ class Projector:
             with closing(await asyncio.to_thread(Database, self.path)) as database:
                 await self._project(database)
         except (StaleError, sqlite3.DatabaseError) as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _NO_FAULT_OF_THE_FILE:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DISK_TROUBLE:
                 raise UnavailableError(
-                    f"Cannot write {self.path} ({error}). Make room, or set HANDLOOM_DATA."
+                    f"Cannot write {self.path} ({error}). Check the disk, or set HANDLOOM_DATA."
                 ) from None
             self._stale = error
         except HandloomError as error:

@@ -4,16 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
 
-from nats.errors import Error as NatsError
-from nats.errors import NoRespondersError
-
 from handloom.bus.bus import SERVICE_WAIT, Bus, open_bus
-from handloom.client.threads import Listing
+from handloom.client.threads import Listing, tell_projectors
 from handloom.errors import UnavailableError
 from handloom.projector.projector import Projector
-from handloom.projector.subscribers import PING, REBUILD
 from handloom.settings import Settings
 from handloom.telemetry import Telemetry
+from handloom_contracts.queries import PING, REBUILD
 
 
 @asynccontextmanager
@@ -59,24 +56,14 @@ async def rebuild(bus: Bus) -> None:
 
     Returns when queries are answered again.
     """
-    if not await _heard(bus, REBUILD):
+    if not await tell_projectors(bus, REBUILD):
         projector = Projector(bus)
         projector.start_over()
         async with _running(projector):
             return
     while not await _answered(bus):
-        if not await _heard(bus, PING):
+        if not await tell_projectors(bus, PING):
             raise UnavailableError("The projector stopped. It will go on when it is started.")
-
-
-async def _heard(bus: Bus, subject: str) -> bool:
-    try:
-        await bus.nats.request(bus.subjects.under(subject), timeout=10)
-    except NoRespondersError:
-        return False
-    except NatsError as error:
-        raise UnavailableError(f"The projector did not answer ({error}). Try again.") from None
-    return True
 
 
 async def _answered(bus: Bus) -> bool:

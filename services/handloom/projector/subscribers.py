@@ -12,10 +12,8 @@ from handloom.bus.broker import Broker
 from handloom.bus.bus import Bus
 from handloom.errors import HandloomError, problems
 from handloom.projector.answers import QUERIES
-from handloom_contracts.queries import Query
+from handloom_contracts.queries import PING, REBUILD, Query
 from handloom_contracts.requests import Refusal
-
-REBUILD, PING = "projector.rebuild", "projector.ping"
 
 _KINDS: dict[str, type[Query]] = {kind.name: kind for kind in QUERIES}
 

@@ -53,7 +53,7 @@ class OpenRequest(NamedTuple):
 @dataclass(slots=True)
 class Tally:
     thread_id: str
-    number: int
+    number: int = 0
     """The stream sequence of its first event. Lists are in this order."""
     position: int = 0
     title: str = ""
