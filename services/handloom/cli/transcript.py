@@ -7,6 +7,7 @@ from itertools import cycle
 
 from pydantic_core import to_json
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.segment import Segment
 from rich.text import Text
 
 from handloom.cli.terminal import one_line, plain
@@ -35,9 +36,10 @@ class Quoted:
         self._gutter = Text("│ ", _colour(agent))
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        text = Text(self._text)
-        width = max(min(options.max_width, 100) - 2, 1)
-        lines = text.wrap(console, width) if console.is_terminal else text.split(allow_blank=True)
+        if not console.is_terminal:
+            yield Segment("│ " + self._text.replace("\n", "\n│ ") + "\n")
+            return
+        lines = Text(self._text).wrap(console, max(min(options.max_width, 100) - 2, 1))
         for line in lines[-self._last :] if self._last else lines:
             yield Text.assemble(self._gutter, line)
 
@@ -139,7 +141,8 @@ def overview(thread: Snapshot) -> Iterator[RenderableType]:
 def ending(result: Result) -> Iterator[RenderableType]:
     mark, colour = _MARKS[result.status]
     status = Text(f"\n{mark} {result.status}", f"bold {colour}")
-    yield Text.assemble(status, " · ", one_line(result.stop_reason))
+    reason = f" · {one_line(result.stop_reason)}" if result.stop_reason != result.status else ""
+    yield Text.assemble(status, reason)
     if result.detail:
         yield Quoted(result.detail)
     yield Text(f"  {spent(result.usage)}", "dim")
