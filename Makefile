@@ -45,6 +45,11 @@ test-real-model: $(READY) .tools/real-model/.ready
 	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
+.PHONY: test-examples
+test-examples: $(READY)
+	$(BIN)/mypy docs/examples
+	$(BIN)/pytest --numprocesses 2 tests/docs/examples.py
+
 lint: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
