@@ -129,9 +129,10 @@ class Projector:
     async def _answer(self, database: Database, query: Query) -> bytes:
         # The round under way may have looked at the log before this query was sent.
         with suppress(TimeoutError):
-            async with asyncio.timeout(_QUERY_WAIT):
+            if self.ready:
                 self._wanted.set()
-                await self._next_round.wait()
+                async with asyncio.timeout(_QUERY_WAIT):
+                    await self._next_round.wait()
             if self.ready:
                 try:
                     return answer(database, query)

@@ -1,10 +1,12 @@
 """The projector's FastStream apps: what it listens to, and how it refuses."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from faststream import FastStream
 from nats.aio.msg import Msg
+from nats.errors import Error as NatsError
 from pydantic import ValidationError
 from pydantic_core import to_json
 
@@ -18,11 +20,13 @@ from handloom_contracts.requests import Refusal
 _KINDS: dict[str, type[Query]] = {kind.name: kind for kind in QUERIES}
 
 
-def for_queries(bus: Bus, answer: Callable[[Query], Awaitable[bytes]]) -> FastStream:
+@asynccontextmanager
+async def for_queries(bus: Bus, answer: Callable[[Query], Awaitable[bytes]]) -> AsyncIterator[None]:
     """One replica gets each query."""
     broker = _broker(bus)
+    queries = broker.subscriber(bus.subjects.under("query", "*"), "projectors", max_workers=64)
 
-    @broker.subscriber(bus.subjects.under("query", "*"), queue="projectors", max_workers=64)
+    @queries
     async def query(message: Msg) -> bytes:
         error = "UsageError"
         try:
@@ -35,7 +39,15 @@ def for_queries(bus: Bus, answer: Callable[[Query], Awaitable[bytes]]) -> FastSt
             error, text = type(refused).__name__, str(refused)
         return to_json(Refusal(error=error, message=text))
 
-    return FastStream(broker, logger=None)
+    async with FastStream(broker, logger=None):
+        try:
+            yield
+        finally:
+            # A subscriber that is stopping drops what arrives, and its sender would have to wait.
+            subscription: Any = queries.subscription
+            queries.subscription = None
+            with suppress(NatsError):
+                await subscription.unsubscribe()
 
 
 def for_operators(bus: Bus, start_over: Callable[[], None]) -> FastStream:
