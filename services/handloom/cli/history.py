@@ -1,6 +1,7 @@
 """`fork`, `export`, `import`, `replay` and `erase`."""
 
 import shlex
+import sys
 from typing import TYPE_CHECKING
 
 import click
@@ -51,7 +52,7 @@ def import_(file: str, new: str | None, as_json: bool) -> None:
     """Make an export a live thread. FILE may be - for standard input."""
     from handloom.cli.running import with_client
 
-    source = click.get_binary_stream("stdin") if file == "-" else file
+    source = sys.stdin.buffer if file == "-" else file
     _show_copy(with_client(lambda client: client.import_thread(source, new)), as_json)
 
 
@@ -64,13 +65,11 @@ def replay(file: str, export: str, as_json: bool) -> None:
     import uvloop
 
     from handloom.client.transcript import read_transcript
-    from handloom.redaction import protect_environment
     from handloom.teams.loading import load
     from handloom.testing.divergence import DivergenceError
     from handloom.testing.replaying import replay_in
 
-    protect_environment()
-    transcript = read_transcript(click.get_binary_stream("stdin") if export == "-" else export)
+    transcript = read_transcript(sys.stdin.buffer if export == "-" else export)
     # The team's own code may print.
     output = reserve_stdout() if as_json else None
     try:

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -17,13 +18,16 @@ from handloom.core.fold import evolve
 from handloom.core.state import Thread
 from handloom.errors import UsageError, problems
 from handloom_contracts.events import FORMAT, Event, UnknownEventError, decode
-from handloom_contracts.facts import Erased, Fact
+from handloom_contracts.facts import Erased, Fact, RunRequested
+from handloom_contracts.topology import walk
 from handloom_contracts.values import Value
 
 Source = str | os.PathLike[str] | BinaryIO
 """A path, or a file that is open for reading bytes."""
 
 _ENVELOPE = 32 << 10
+# A member's name enters subjects as it is.
+_NAME = re.compile(r"[\w:-]{1,256}", re.ASCII)
 
 
 class _Header(Value):
@@ -154,6 +158,9 @@ def _misfit(transcript: Transcript, header: _Header, event: Event[Fact]) -> str 
         return f"it is out of order, with position {event.position} where {position} is next"
     if isinstance(event.data, Erased):
         return "it is the tombstone of an erased thread"
+    specs = walk(event.data.team) if isinstance(event.data, RunRequested) else ()
+    if not all(_NAME.fullmatch(spec.name) for spec in specs):
+        return "its team has a member whose name is not valid"
     if len(event.encode()) > LARGEST_EVENT + _ENVELOPE:
         return f"its event is over {LARGEST_EVENT >> 10} KiB"
     if any(digest not in transcript.blobs for digest in digests_in(event.data)):

@@ -1,7 +1,7 @@
 """Where today's code parts from a recorded thread, in words."""
 
-import os
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
 from pydantic_core import to_json
@@ -34,8 +34,8 @@ def compare(event: Event[Fact], recorded: Fact, today: Fact | None, routing: boo
         raise DivergenceError(event, f"the log has {then}, and today's code gives {now}")
     for field, old, new in _differences("", _said(recorded, routing), _said(today, routing)):
         # Long values are shown from just before where they part.
-        texts = [to_json(value).decode() for value in (old, new)]
-        start = max(0, len(os.path.commonprefix(texts)) - _SHOWN // 2)
+        pairs = zip_longest(to_json(old).decode(), to_json(new).decode())
+        start = max(0, next(at for at, (a, b) in enumerate(pairs) if a != b) - _SHOWN // 2)
         then, now = (_clipped(value, start) for value in (old, new))
         raise DivergenceError(
             event, f"{recorded.type}{field} is {then} in the log, and {now} with today's code"

@@ -16,6 +16,7 @@ from handloom.core import fold
 from handloom.core.decide import decide
 from handloom.core.state import Thread
 from handloom.errors import NotFoundError
+from handloom.redaction import protect_environment
 from handloom.teams.app import App
 from handloom.teams.member import Member
 from handloom.testing.divergence import DivergenceError, compare
@@ -53,6 +54,7 @@ async def replay_async(source: Source, *teams: Member) -> Replayed:
 
 
 async def replay_in(app: App, transcript: Transcript) -> Replayed:
+    protect_environment()
     events = [_as_today(app, event) for event in transcript.events]
     replies = _replies(events)
     thread, steps = Thread(), 0
@@ -141,4 +143,4 @@ def _with_limits(today: S, recorded: TeamSpec | NodeSpec | None) -> S:
     fields: dict[str, Any] = {name: getattr(today, name) for name in type(today).model_fields}
     fields |= {name: getattr(recorded, name) for name in ("max_turns", "budget") if name in fields}
     fields["members"] = [_with_limits(m, recorded.children.get(m.name)) for m in today.members]
-    return type(today)(**fields)  # type: ignore[return-value]
+    return type(today)(**fields)

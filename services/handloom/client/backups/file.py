@@ -35,7 +35,7 @@ class Entry(_Record):
 
     type: Literal["event"] = "event"
     sequence: int
-    subject: str
+    subject: str = Field(pattern=r"^event(\.[^ \t\r\n.]+){4}$")
     """What follows `handloom.<tenant>.`"""
     body: bytes
 
@@ -104,7 +104,7 @@ def header_of(path: str | os.PathLike[str]) -> Header:
 
 def records_of(path: str | os.PathLike[str]) -> Iterator[Record]:
     """The file is known to be sound only once they have all been read."""
-    adapter = TypeAdapter[Record](Annotated[Record, Field(discriminator="type")])  # type: ignore[arg-type]
+    adapter = TypeAdapter[Record](Annotated[Record, Field(discriminator="type")])
     record = None
     with _unpacked(path) as lines:
         lines.readline()
