@@ -50,6 +50,38 @@ test-examples: $(READY)
 	$(BIN)/mypy docs/examples
 	$(BIN)/pytest --numprocesses 2 tests/docs/examples.py
 
+.PHONY: deploy test-containers test-install
+DEMO_STACK := services/handloom/cli/demo_team.py --app demo --python 3.11 --source .
+deploy: $(READY)
+	$(BIN)/handloom deploy compose $(DEMO_STACK)
+	$(BIN)/handloom deploy kubernetes $(DEMO_STACK)
+
+# Docker pulls the real images. Podman runs as root, on images made here, and needs no registry.
+ENGINE ?= $(if $(DOCKER_HOST)$(wildcard /var/run/docker.sock),docker,podman)
+LOCAL_IMAGES := $(if $(filter podman,$(ENGINE)),.tools/containers/debian.tar .tools/containers/wheels)
+test-containers: $(READY) .tools/compose/bin/kubectl $(LOCAL_IMAGES)
+	ENGINE=$(ENGINE) $(BIN)/pytest tests/containers/*_suite.py $(ARGS)
+
+.tools/compose/bin/kubectl:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.tools/compose --channel conda-forge \
+		docker-compose=5.5.1 kubernetes-client=1.34.3
+
+.tools/containers/debian.tar:
+	mkdir -p $(@D)
+	debootstrap --variant=minbase --include=python3-venv,python3-pip,python-is-python3,git \
+		bookworm $(CURDIR)/$(@D)/debian >$(@D)/debootstrap.log
+	tar --create --file $@ --directory $(@D)/debian .
+	rm -rf $(@D)/debian
+
+.tools/containers/wheels: $(READY)
+	rm -rf $@ && mkdir -p $(@D)
+	$(BIN)/pip freeze --exclude-editable >$@.txt
+	$(BIN)/pip download --quiet --dest $@ --constraint $@.txt --python-version 3.11 \
+		--only-binary :all: '.[openai,anthropic,gemini,http]' hatchling
+
+test-install: $(READY)
+	$(BIN)/pytest tests/install/install_suite.py
+
 lint: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

@@ -23,6 +23,8 @@ _MODULES = [
     "backup",
     "gateway",
     "dev",
+    "deploy",
+    "init",
 ]
 
 

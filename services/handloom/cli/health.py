@@ -1,7 +1,6 @@
 """Liveness and readiness over HTTP, for services that have no HTTP server's packages."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from contextlib import closing, suppress
 from http import HTTPStatus
@@ -28,10 +27,9 @@ class Probes:
             try:
                 self._server = await asyncio.start_server(self._answer, self._host, self._port)
             except OSError as error:
-                cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
                 raise UsageError(
-                    f"Cannot listen on {self._host}, port {self._port}: {cause}. Correct "
-                    "--health-host or --health-port."
+                    f"Cannot listen on {self._host}, port {self._port}: {error.strerror}. "
+                    "Correct --health-host or --health-port."
                 ) from None
         return self
 

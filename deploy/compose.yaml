@@ -1,0 +1,243 @@
+# Written by `handloom deploy` (6dfd35ef52e3), which does not overwrite your edits.
+# docker compose up --build --wait
+# Secrets come from .env. Put your own changes in compose.override.yaml.
+name: demo
+services:
+  nats:
+    image: nats:2.15.1
+    command: [--config, /etc/nats/nats.conf]
+    environment:
+      NATS_PASSWORD: ${NATS_PASSWORD:?handloom deploy writes it to .env}
+    volumes: ['nats:/data', './nats.conf:/etc/nats/nats.conf:ro']
+    restart: unless-stopped
+  jaeger:
+    image: jaegertracing/jaeger:2.10.0
+    ports: ['127.0.0.1:16686:16686']
+    restart: unless-stopped
+  gateway:
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+      args:
+        EXTRAS: http
+    command: [gateway, --host=0.0.0.0, --port=8080]
+    environment:
+      NATS_URL: nats://nats:4222
+      NATS_USER: handloom
+      HANDLOOM_DRAIN: '25'
+      HANDLOOM_LOG_FORMAT: json
+      OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
+      OTEL_METRICS_EXPORTER: none
+      HANDLOOM_JAEGER_URL: http://localhost:16686
+      NATS_PASSWORD: ${NATS_PASSWORD:?handloom deploy writes it to .env}
+      HANDLOOM_TOKEN: ${HANDLOOM_TOKEN:?handloom deploy writes it to .env}
+    env_file:
+      - path: gateway.env
+        required: false
+    ports: ['127.0.0.1:8080:8080']
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8080/readyz')
+      interval: 10s
+      start_period: 90s
+    stop_grace_period: 35s
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges]
+    restart: unless-stopped
+  projector:
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+      args:
+        EXTRAS: ''
+    command: [projector, --health-host=127.0.0.1, --health-port=8081]
+    environment:
+      NATS_URL: nats://nats:4222
+      NATS_USER: handloom
+      HANDLOOM_DRAIN: '25'
+      HANDLOOM_LOG_FORMAT: json
+      OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
+      OTEL_METRICS_EXPORTER: none
+      NATS_PASSWORD: ${NATS_PASSWORD:?handloom deploy writes it to .env}
+    env_file:
+      - path: projector.env
+        required: false
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8081/readyz')
+      interval: 10s
+      start_period: 90s
+    stop_grace_period: 35s
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges]
+    restart: unless-stopped
+    volumes: ['projector:/data']
+  agent-researcher:
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+      args:
+        EXTRAS: openai
+    command:
+      - serve
+      - ./services/handloom/cli/demo_team.py
+      - --app=demo
+      - --only=researcher
+      - --health-host=127.0.0.1
+      - --health-port=8082
+    environment:
+      NATS_URL: nats://nats:4222
+      NATS_USER: handloom
+      HANDLOOM_DRAIN: '25'
+      HANDLOOM_LOG_FORMAT: json
+      OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
+      OTEL_METRICS_EXPORTER: none
+      NATS_PASSWORD: ${NATS_PASSWORD:?handloom deploy writes it to .env}
+      OPENAI_API_KEY: ${OPENAI_API_KEY:-}
+    env_file:
+      - path: agent-researcher.env
+        required: false
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8082/readyz')
+      interval: 10s
+      start_period: 90s
+    stop_grace_period: 35s
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges]
+    restart: unless-stopped
+  agent-analyst:
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+      args:
+        EXTRAS: gemini
+    command:
+      - serve
+      - ./services/handloom/cli/demo_team.py
+      - --app=demo
+      - --only=analyst
+      - --health-host=127.0.0.1
+      - --health-port=8083
+    environment:
+      NATS_URL: nats://nats:4222
+      NATS_USER: handloom
+      HANDLOOM_DRAIN: '25'
+      HANDLOOM_LOG_FORMAT: json
+      OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
+      OTEL_METRICS_EXPORTER: none
+      NATS_PASSWORD: ${NATS_PASSWORD:?handloom deploy writes it to .env}
+      GEMINI_API_KEY: ${GEMINI_API_KEY:-}
+    env_file:
+      - path: agent-analyst.env
+        required: false
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8083/readyz')
+      interval: 10s
+      start_period: 90s
+    stop_grace_period: 35s
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges]
+    restart: unless-stopped
+  agent-writer:
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+      args:
+        EXTRAS: openai
+    command:
+      - serve
+      - ./services/handloom/cli/demo_team.py
+      - --app=demo
+      - --only=writer
+      - --health-host=127.0.0.1
+      - --health-port=8084
+    environment:
+      NATS_URL: nats://nats:4222
+      NATS_USER: handloom
+      HANDLOOM_DRAIN: '25'
+      HANDLOOM_LOG_FORMAT: json
+      OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
+      OTEL_METRICS_EXPORTER: none
+      NATS_PASSWORD: ${NATS_PASSWORD:?handloom deploy writes it to .env}
+      DEEPSEEK_API_KEY: ${DEEPSEEK_API_KEY:-}
+    env_file:
+      - path: agent-writer.env
+        required: false
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8084/readyz')
+      interval: 10s
+      start_period: 90s
+    stop_grace_period: 35s
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges]
+    restart: unless-stopped
+  agent-mission:
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+      args:
+        EXTRAS: anthropic
+    command:
+      - serve
+      - ./services/handloom/cli/demo_team.py
+      - --app=demo
+      - --only=mission
+      - --health-host=127.0.0.1
+      - --health-port=8085
+    environment:
+      NATS_URL: nats://nats:4222
+      NATS_USER: handloom
+      HANDLOOM_DRAIN: '25'
+      HANDLOOM_LOG_FORMAT: json
+      OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
+      OTEL_METRICS_EXPORTER: none
+      NATS_PASSWORD: ${NATS_PASSWORD:?handloom deploy writes it to .env}
+      ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
+    env_file:
+      - path: agent-mission.env
+        required: false
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8085/readyz')
+      interval: 10s
+      start_period: 90s
+    stop_grace_period: 35s
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges]
+    restart: unless-stopped
+volumes:
+  nats: {}
+  projector: {}

@@ -1,0 +1,8 @@
+# Written by `handloom deploy` (2fbc18cf9b3c), which does not overwrite your edits.
+set -e
+cd "$(dirname "$0")/../.."
+docker build -f deploy/Dockerfile --build-arg EXTRAS=http -t localhost/demo-http:dev .
+docker build -f deploy/Dockerfile --build-arg EXTRAS= -t localhost/demo-core:dev .
+docker build -f deploy/Dockerfile --build-arg EXTRAS=openai -t localhost/demo-openai:dev .
+docker build -f deploy/Dockerfile --build-arg EXTRAS=gemini -t localhost/demo-gemini:dev .
+docker build -f deploy/Dockerfile --build-arg EXTRAS=anthropic -t localhost/demo-anthropic:dev .

@@ -1,0 +1,115 @@
+"""The Compose stack, and its variants."""
+
+from handloom.cli.deploy.shared import JAEGER_IMAGE, NATS_IMAGE, Json, as_yaml, literal, routes
+from handloom.cli.deploy.stack import Service, Stack, nats_url
+from handloom.models.endpoint import SCRIPTED
+
+_CLUSTER = ("nats", "nats-2", "nats-3")
+_PROVIDER_PORT = 8079
+_RESTART = {"restart": "unless-stopped"}
+
+
+def files(stack: Stack) -> dict[str, str]:
+    scripted = {"compose.scripted.yaml": _scripted(stack)} if stack.has_script else {}
+    return {"compose.yaml": _main(stack), "compose.cluster.yaml": _cluster(stack), **scripted}
+
+
+def _main(stack: Stack) -> str:
+    services = {
+        "nats": _nats("nats.conf", "nats"),
+        "jaeger": {"image": JAEGER_IMAGE, "ports": ["127.0.0.1:16686:16686"], **_RESTART},
+        **{service.name: _service(stack, service) for service in stack.services},
+    }
+    services["projector"]["volumes"] = ["projector:/data"]
+    return as_yaml(
+        "docker compose up --build --wait\n"
+        "Secrets come from .env. Put your own changes in compose.override.yaml.",
+        {"name": stack.name, "services": services, "volumes": {"nats": {}, "projector": {}}},
+    )
+
+
+def _cluster(stack: Stack) -> str:
+    password = _secret("NATS_ROUTE_PASSWORD")
+    # Not the lone server's volume: a cluster drops streams that it does not know.
+    volumes = {name: f"nats-{number}" for number, name in enumerate(_CLUSTER, 1)}
+    services = {name: _nats("nats-cluster.conf", volume) for name, volume in volumes.items()}
+    for name, server in services.items():
+        server["environment"] |= {
+            "NATS_NAME": name,
+            "NATS_ROUTE_PASSWORD": password,
+            "NATS_ROUTES": routes(_CLUSTER, password),
+        }
+    for service in stack.services:
+        services[service.name] = {"environment": {"NATS_URL": nats_url(_CLUSTER)}}
+    return as_yaml(
+        "Three NATS servers, with a copy of every stream on each:\n"
+        "docker compose -f compose.yaml -f compose.cluster.yaml up --build --wait",
+        {"services": services, "volumes": {volume: {} for volume in volumes.values()}},
+    )
+
+
+def _scripted(stack: Stack) -> str:
+    # Workers accept a scripted provider only on loopback, so they join its network namespace.
+    joined = {
+        "network_mode": "service:provider",
+        "environment": {SCRIPTED: f"http://127.0.0.1:{_PROVIDER_PORT}"},
+    }
+    provider = {
+        "build": _build(stack, ("http",)),
+        "command": literal(["provider", stack.target, f"--port={_PROVIDER_PORT}"]),
+        **_RESTART,
+    }
+    workers = {service.name: joined for service in stack.services if service.consumers}
+    return as_yaml(
+        "The team file's script answers in place of the models, so no key is needed:\n"
+        "docker compose -f compose.yaml -f compose.scripted.yaml up --build --wait",
+        {"services": {"provider": provider, **workers}},
+    )
+
+
+def _nats(configuration: str, volume: str) -> Json:
+    mounted = dict.fromkeys(["nats.conf", configuration])
+    return {
+        "image": NATS_IMAGE,
+        "command": ["--config", f"/etc/nats/{configuration}"],
+        "environment": {"NATS_PASSWORD": _secret("NATS_PASSWORD")},
+        "volumes": [f"{volume}:/data", *(f"./{name}:/etc/nats/{name}:ro" for name in mounted)],
+        **_RESTART,
+    }
+
+
+def _service(stack: Stack, service: Service) -> Json:
+    url = f"http://127.0.0.1:{service.port}/readyz"
+    probe = f"import urllib.request as r; r.build_opener(r.ProxyHandler({{}})).open({url!r})"
+    return {
+        "build": _build(stack, service.extras),
+        "command": literal(service.command("127.0.0.1")),
+        "environment": {
+            **stack.environment(service, ["nats"]),
+            **{name: _secret(name) for name in service.secrets},
+            # A worker that lacks its key says so, and exits.
+            **{name: f"${{{name}:-}}" for name in service.keys},
+        },
+        "env_file": [{"path": f"{service.name}.env", "required": False}],
+        **({"ports": [f"127.0.0.1:{service.port}:{service.port}"]} if service.is_gateway else {}),
+        "healthcheck": {
+            "test": ["CMD", "python", "-c", probe],
+            "interval": "10s",
+            "start_period": "90s",
+        },
+        "stop_grace_period": f"{stack.grace}s",
+        "read_only": True,
+        "tmpfs": ["/tmp"],
+        "cap_drop": ["ALL"],
+        "security_opt": ["no-new-privileges"],
+        **_RESTART,
+    }
+
+
+def _build(stack: Stack, extras: tuple[str, ...]) -> Json:
+    arguments = {"EXTRAS": ",".join(extras)}
+    return {"context": stack.top, "dockerfile": stack.dockerfile, "args": arguments}
+
+
+def _secret(name: str) -> str:
+    return f"${{{name}:?handloom deploy writes it to .env}}"

@@ -1,0 +1,65 @@
+"""Writes generated files, and loses no edit and no secret.
+
+A file's first line holds a digest of what was generated, which tells an edit from an old version.
+"""
+
+import os
+import secrets
+from collections.abc import Sequence
+from hashlib import sha256
+from io import StringIO
+from pathlib import Path
+from typing import Literal
+
+from dotenv import dotenv_values
+
+from handloom.errors import UsageError
+
+Outcome = Literal["wrote", "unchanged", "kept", "conflict"]
+
+_GENERATED = ("NATS_PASSWORD", "NATS_ROUTE_PASSWORD", "HANDLOOM_TOKEN")
+
+
+def write(path: Path, text: str, *, force: bool) -> Outcome:
+    """An edited file is kept. If it is also out of date, the new text goes beside it."""
+    beside, stamp = path.with_name(f"{path.name}.new"), _stamp(text)
+    outcome: Outcome = "wrote"
+    if path.exists():
+        old_stamp, _, old = path.read_text("utf-8-sig", "replace").partition("\n")
+        if (old_stamp, old) == (stamp, text):
+            outcome = "unchanged"
+        elif old_stamp != _stamp(old) and not force:
+            outcome = "kept" if old_stamp == stamp else "conflict"
+    beside.unlink(missing_ok=True)
+    if outcome in ("wrote", "conflict"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        (path if outcome == "wrote" else beside).write_text(f"{stamp}\n{text}", "utf-8")
+    return outcome
+
+
+def complete_secrets(path: Path, keys: Sequence[str]) -> list[str]:
+    """Appends the variables that the file lacks. Returns those of `keys` that are blank."""
+    with open(path, "a+", encoding="utf-8", opener=_private) as file:
+        file.seek(0)
+        try:
+            text = file.read().removeprefix("\ufeff")
+        except UnicodeError:
+            raise UsageError(f"Cannot read {path}. Save it as UTF-8.") from None
+        given = dotenv_values(stream=StringIO(text), interpolate=False)
+        # NATS would read a value that starts with a digit as a number.
+        lines = [f"{name}=h{secrets.token_hex(24)}" for name in _GENERATED if name not in given]
+        lines += [f"{name}=" for name in keys if name not in given]
+        if lines:
+            print(*([""] if text and not text.endswith("\n") else []), *lines, sep="\n", file=file)
+    if blank := [name for name in _GENERATED if name in given and not given[name]]:
+        raise UsageError(f"{blank[0]} is blank in {path}. Delete its line, and one is generated.")
+    return [name for name in keys if not given.get(name)]
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def _stamp(text: str) -> str:
+    digest = sha256(text.encode()).hexdigest()[:12]
+    return f"# Written by `handloom deploy` ({digest}), which does not overwrite your edits."
