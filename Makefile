@@ -76,8 +76,9 @@ test-containers: $(READY) .tools/compose/bin/kubectl $(LOCAL_IMAGES)
 .tools/containers/wheels: $(READY)
 	rm -rf $@ && mkdir -p $(@D)
 	$(BIN)/pip freeze --exclude-editable >$@.txt
-	$(BIN)/pip download --quiet --dest $@ --constraint $@.txt --python-version 3.11 \
-		--only-binary :all: '.[openai,anthropic,gemini,http]' hatchling
+	$(BIN)/pip wheel --quiet --wheel-dir $@ --constraint $@.txt \
+		'.[openai,anthropic,gemini,http]' hatchling
+	rm $@/handloom-*
 
 test-install: $(READY)
 	$(BIN)/pytest tests/install/install_suite.py
