@@ -1,5 +1,6 @@
 import io
 import json
+import re
 
 import pytest
 
@@ -84,6 +85,7 @@ BAD = [
     (edited(BLOB, body="{}"), BLOB, "digest"),
     (SWARM.replace(b"Refund order", b"Refund \xe9"), 2, "not UTF-8"),
     (SWARM.replace(b'"name":"greeter"', b'"name":"two words"'), 2, "name"),
+    (re.sub(rb'"cost":[^,}]+', b'"cost":NaN', SWARM), 5, "cost"),
     (LINES[0] + b"[" * 100_000, 2, "not JSON"),
 ]
 

@@ -153,3 +153,14 @@ async def test_refusals_change_nothing(run, client):
     with pytest.raises(NotFoundError, match="erased"):
         await client.fork("t", 2, "fork")
     assert await exported(client, "other") == before
+
+
+async def test_a_message_that_workers_passed_over_is_not_copied(run, client):
+    await run(echo, thread_id="t")
+    replied = (await events_of(client, "t", facts.Replied))[0]
+    stray = replied.model_copy(update={"position": 5})
+    await client.bus.js.publish(client.bus.subjects.event("t", "replied", "_", "_"), stray.encode())
+    await client.start(echo, "More.", thread_id="t")
+
+    fork = await client.fork("t")
+    assert (await client.result(fork.thread_id)).output == "More."

@@ -13,7 +13,8 @@ from handloom.bus.packing import digests_in
 from handloom_contracts.facts import Erased, Fact
 from handloom_contracts.subjects import Subjects, token
 
-_AT_ONCE = 32
+_AT_ONCE = 4
+"""The server deletes one at a time, so more would only queue ahead of other threads' appends."""
 
 
 class Eraser:

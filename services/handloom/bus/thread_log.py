@@ -63,12 +63,19 @@ class ThreadLog:
 
     async def commit(self, proposal: Proposal, *, settles: bool = True) -> None:
         """Appends the proposal and all that is then owed, or raises why the guards refuse it."""
-        await self._enqueue(proposal, settles)
+        try:
+            await self._enqueue(proposal, settles)
+        finally:
+            # Whoever writes a tombstone, or is refused by one, clears up.
+            if self.state.erased:
+                await self._writer.eraser.wipe(self.id, [proposal.fact])
 
     async def settle(self, now: datetime | None = None) -> None:
         """Returns when nothing is owed on a confirmed tail. `now` overrules a slower clock."""
         self._clock = max(self._clock, now or self._clock)
         await self._enqueue(None, True)
+        if self.state.erased:
+            await self._writer.eraser.wipe(self.id, [])
 
     async def reach(self, stored: Stored, event: Event[Fact], previous: int | None) -> None:
         """Catches up with a delivered event, which follows sequence `previous` if that is known."""
@@ -103,10 +110,6 @@ class ThreadLog:
                 failure = None
                 try:
                     await self._write(commits)
-                    if self.state.erased:
-                        # This is what a tombstone owes, and what a writer that came late owes.
-                        facts = [commit.proposal.fact for commit in commits if commit.proposal]
-                        await self._writer.eraser.wipe(self.id, facts)
                 except Exception as error:
                     failure = error
                 self._sent.clear()

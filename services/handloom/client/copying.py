@@ -1,6 +1,7 @@
 """Writes a copy of a thread's events, and makes it live. A fork and an import are both this."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 
 from handloom.bus.bus import Bus
 from handloom.bus.log import batches
@@ -8,12 +9,12 @@ from handloom.bus.packing import digests_in
 from handloom.bus.thread_log import ThreadLog
 from handloom.client.base import checked_id, erased
 from handloom.client.following import Follower
-from handloom.core.fold import fold
+from handloom.core.fold import evolve, fold
 from handloom.core.forking import calls_in_doubt
-from handloom.core.state import Proposal
+from handloom.core.state import Proposal, Thread
 from handloom.errors import ConflictError
 from handloom_contracts.events import Event
-from handloom_contracts.facts import Erased, Fact, Forked
+from handloom_contracts.facts import Fact, Forked
 from handloom_contracts.values import Value
 
 Events = Sequence[Event[Fact]]
@@ -30,10 +31,15 @@ class Copy(Value):
 
 async def read_thread(bus: Bus, thread_id: str) -> list[Event[Fact]]:
     """As they are stored, with large values by reference."""
-    follower, events = Follower(bus, checked_id(thread_id)), []
+    follower, state, events = Follower(bus, checked_id(thread_id)), Thread(), []
     while not await follower.at_end():
-        events += [event async for event in follower.stored()]
-    if events and isinstance(events[-1].data, Erased):
+        async for event in follower.stored():
+            # Workers pass over a message that does not fold, so it is no part of the thread.
+            with suppress(AssertionError, LookupError, ValueError):
+                state = evolve(state, event)
+                events.append(event)
+            follower.position = state.position
+    if state.erased:
         raise erased(thread_id)
     return events
 

@@ -137,7 +137,8 @@ def _take(transcript: Transcript, header: _Header, line: bytes) -> None:
         if sha256(body).hexdigest() != blob.digest:
             raise ValueError("its value does not match its digest. Export the thread again")
         return
-    event = decode(line)
+    # What is stored must read back, and a number such as NaN would not.
+    event = decode(decode(line).encode())
     if problem := _misfit(transcript, header, event):
         raise ValueError(f"{problem}. Export the thread again")
     try:
