@@ -122,3 +122,17 @@ async def test_a_fan_out_past_the_limit_is_refused_by_name(run):
     result = await run(mapping(lambda ctx: "ran", range(MAX_FAN_OUT + 1)))
     assert (result.stop_reason, list(result.outputs)) == ("fan_out_limit", ["split"])
     assert "asked for 5001 tasks at once, and the limit is 5000" in result.detail
+
+
+async def test_the_tasks_of_a_fan_out_share_one_loaded_copy_of_a_large_state(run):
+    loaded = []
+
+    def work(ctx):
+        loaded.append(ctx.updates["found"][0].values["found"])
+        return ctx.state.found.pop()
+
+    work, write = node(name="work")(work), says("write", {"found": list(range(20_000))})
+    graph = Graph("map", [write, work], state=AsModel, concurrency=1)
+    result = await run(graph.route(write, lambda ctx: [Send(work, 1), Send(work, 2)], [work]))
+    assert result.outputs["work"] == [19_999, 19_999]
+    assert loaded[0] is loaded[1]

@@ -93,13 +93,13 @@ class Blobs:
             return value
         key = thread, blob.digest
         if not (entry := self._cache.get(key)):
-            entry = self._cache[key] = blob.size, asyncio.create_task(self._fetch(*key))
+            entry = self._cache[key] = blob.size, asyncio.create_task(self._fetch(*key, value))
         try:
-            bulk = await asyncio.shield(entry[1])
+            whole = await asyncio.shield(entry[1])
         except Exception:
             self._cache.pop(key, None)
             raise
-        return filled(value, bulk)
+        return _part_of(whole, value)
 
     async def names(self) -> AsyncIterator[tuple[str, str]]:
         """The thread and digest of every object."""
@@ -111,12 +111,25 @@ class Blobs:
         for key in [key for key in self._cache if key[0] == thread]:
             del self._cache[key]
 
-    async def _fetch(self, thread: str, digest: str) -> Any:
-        return from_json(await self.get(thread, digest))
+    async def _fetch(self, thread: str, digest: str, value: B) -> B:
+        """Validated once, as every task of a fan-out may load the same state."""
+        return _whole(value, from_json(await self.get(thread, digest)))
 
 
 def filled(value: B, bulk: dict[str, Any]) -> B:
     """The value, given the content of its blob."""
     if value.blob and value.blob.item is not None:
-        bulk = Message(role="user", data=[bulk["data"][value.blob.item]]).item(0).model_dump()
+        return _part_of(Message.model_construct(role="user", data=bulk["data"]), value)
+    return _whole(value, bulk)
+
+
+def _whole(value: B, bulk: dict[str, Any]) -> B:
     return value.model_validate(dict(value) | bulk | {"blob": None})
+
+
+def _part_of(whole: Bulky, value: B) -> B:
+    """The value, with the bulk of another that has the same blob."""
+    if isinstance(whole, Message) and value.blob and value.blob.item is not None:
+        whole = whole.item(value.blob.item)
+    bulk = {name: getattr(whole, name) for name in value.bulk}
+    return value.model_copy(update=bulk | {"blob": None})
