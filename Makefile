@@ -74,11 +74,11 @@ test-containers: $(READY) .tools/compose/bin/kubectl $(LOCAL_IMAGES)
 	rm -rf $(@D)/debian
 
 .tools/containers/wheels: $(READY)
-	rm -rf $@ && mkdir -p $(@D)
+	rm -rf $@ $@.part && mkdir -p $(@D)
 	$(BIN)/pip freeze --exclude-editable >$@.txt
-	$(BIN)/pip wheel --quiet --wheel-dir $@ --constraint $@.txt \
+	$(BIN)/pip wheel --quiet --wheel-dir $@.part --constraint $@.txt \
 		'.[openai,anthropic,gemini,http]' hatchling
-	rm $@/handloom-*
+	rm $@.part/handloom-* && mv $@.part $@
 
 test-install: $(READY)
 	$(BIN)/pytest tests/install/install_suite.py
