@@ -4,6 +4,7 @@ from typing import Any
 
 from faststream.nats import NatsBroker
 from nats.aio.client import Client
+from nats.errors import ConnectionClosedError
 
 from handloom.bus.bus import Bus
 
@@ -22,4 +23,7 @@ class Broker(NatsBroker):
     async def stop(self, *error: Any, **named: Any) -> None:
         # The connection is the bus's to close.
         self._connection = None
-        await super().stop(*error, **named)
+        try:
+            await super().stop(*error, **named)
+        except* ConnectionClosedError:
+            pass  # Its subscriptions ended with it.

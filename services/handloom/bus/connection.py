@@ -10,7 +10,9 @@ from urllib.parse import urlsplit
 
 from nats.aio.client import Client
 from nats.errors import Error as NatsError
+from nats.errors import SecureConnWantedError
 
+from handloom.bus import credentials
 from handloom.bus.local_server import local_server
 from handloom.errors import UnavailableError, UsageError
 from handloom.redaction import protect, redact
@@ -53,6 +55,8 @@ async def connect(settings: Settings, wait: float = 0) -> Client:
         if established:
             logger.log(logging.DEBUG if nats.is_reconnecting else logging.WARNING, "%s", cause)
             return
+        if isinstance(error, SecureConnWantedError):
+            raise UsageError(f"NATS at {where} has no TLS. Turn it on, or unset the TLS settings.")
         if "authorization" in cause.lower() or isinstance(error, ssl.SSLError):
             raise UsageError(
                 f"NATS at {where} refused the connection ({cause}). Check NATS_TOKEN, NATS_USER "
@@ -76,10 +80,10 @@ async def connect(settings: Settings, wait: float = 0) -> Client:
         token=settings.nats_token,
         user=settings.nats_user,
         password=settings.nats_password,
-        user_credentials=str(settings.nats_creds) if settings.nats_creds else None,
         tls=_tls(settings),
         # Every token is encoded before it enters a subject.
         skip_subject_validation=True,
+        **(credentials.callbacks(settings.nats_creds) if settings.nats_creds else {}),
     )
     established = True
     version = nats.connected_server_version
