@@ -1,6 +1,7 @@
 """Compare-and-append under races and outages."""
 
 import asyncio
+import base64
 
 import pytest
 
@@ -8,6 +9,7 @@ import handloom
 from handloom import Graph, RoundRobin, Send, UnavailableError, UsageError, node
 from handloom.bus.connection import connect
 from handloom.bus.jetstream import RefusedError
+from handloom.bus.log import EXPECTED
 from handloom.core.fold import fold
 from handloom.settings import Settings
 from handloom_contracts.facts import Replied, RunEnded
@@ -130,3 +132,23 @@ async def test_a_refused_credential_is_named_and_not_shown(nats_url):
     with pytest.raises(UsageError, match="refused the connection") as refusal:
         await asyncio.wait_for(connect(Settings.read(nats_url=url)), 30)
     assert "wrong-token" not in str(refusal.value)
+
+
+@pytest.mark.malformed_events
+async def test_appends_of_many_threads_share_a_batch_and_keep_their_own_guards(client):
+    log, subjects = client.bus.log, client.bus.subjects
+
+    def append(thread, after, count=1):
+        guard = {EXPECTED: str(after), f"{EXPECTED}-Subject": subjects.event(thread)}
+        return log.appender.send([(subjects.event(thread, "a", "_", "_"), b"{}")] * count, guard)
+
+    threads = [f"t{number}" for number in range(20)]
+    first = await asyncio.gather(*(append(thread, 0, 2) for thread in threads))
+    assert first == [await log.tail(thread) for thread in threads] == list(range(2, 41, 2))
+    last = await client.bus.js.last(log.stream, subjects.event("t19"))
+    assert b"Nats-Batch-Sequence: 40" in base64.b64decode(last["hdrs"])
+
+    first[7] -= 1
+    second = await asyncio.gather(*map(append, threads, first))
+    assert [number for number, sequence in enumerate(second) if not sequence] == [7]
+    assert (await log.extent()).messages == 59

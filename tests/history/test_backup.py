@@ -194,8 +194,8 @@ async def test_a_restore_that_died_keeps_workers_out_until_it_is_repeated(
     for _ in range(3):
         await run(echo, LARGE, thread_id="t")
     await client.backup(file)
-    monkeypatch.setattr("handloom.bus.log.LARGEST_BATCH", 5)
-    dies_after(monkeypatch, empty.bus.log, "write", 1)
+    monkeypatch.setattr("handloom.bus.appender.LARGEST_BATCH", 5)
+    dies_after(monkeypatch, empty.bus.log.appender, "send", 1)
     with pytest.raises(Death):
         await empty.restore(file)
     with pytest.raises(ConflictError, match="being restored"):

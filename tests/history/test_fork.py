@@ -120,7 +120,7 @@ async def test_a_fork_owns_its_large_values_and_goes_on(run, client):
 async def test_a_fork_that_died_is_finished_by_repeating_it(run, client, monkeypatch, appends):
     team = RoundRobin("long", [echo], max_turns=8, max_repeats=None)
     await run(team, thread_id="t")
-    monkeypatch.setattr("handloom.bus.log.LARGEST_BATCH", 6)
+    monkeypatch.setattr("handloom.bus.appender.LARGEST_BATCH", 6)
     dies_after(monkeypatch, client.bus.log, "append", appends)
     with pytest.raises(Death):
         await client.fork("t", new_thread_id="fork")

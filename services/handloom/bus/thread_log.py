@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from handloom.bus.appender import BATCH_FROM, LARGEST_BATCH
 from handloom.bus.erasing import Eraser
 from handloom.bus.jetstream import Stored
-from handloom.bus.log import BATCH_FROM, LARGEST_BATCH, Log
+from handloom.bus.log import Log
 from handloom.bus.reading import MalformedError, next_event
 from handloom.bus.timers import Timers
 from handloom.core.drafting import Draft, Pen, draft, settle

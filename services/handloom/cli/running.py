@@ -1,6 +1,7 @@
 """Runs a command's async body: as a one-off with a client, or as a service until it is stopped."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
@@ -46,6 +47,9 @@ def run_service(settings: Settings, body: Callable[[], Coroutine[Any, Any, None]
 
 async def forever(bus: Bus | None = None) -> None:
     """A service calls this once it is ready for work. It raises if `bus` closes for good."""
+    # Folded threads are many small objects with no cycles, which the collector would only re-scan.
+    gc.freeze()
+    gc.set_threshold(50_000)
     report_ready()
     while not (bus and bus.nats.is_closed):  # noqa: ASYNC110
         await asyncio.sleep(0.5)

@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
+from handloom.bus.appender import batches
 from handloom.bus.bus import Bus
-from handloom.bus.log import batches
 from handloom.bus.packing import digests_in
 from handloom.bus.thread_log import ThreadLog
 from handloom.client.base import checked_id, erased

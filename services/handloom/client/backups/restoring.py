@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
+from handloom.bus.appender import batches
 from handloom.bus.bus import Bus
-from handloom.bus.log import batches
 from handloom.client.backups import cursors, file
 from handloom.errors import ConflictError, UnreadableError
 from handloom_contracts.facts import Erased, RunEnded
@@ -105,7 +105,9 @@ async def _write_events(bus: Bus, contents: _Contents) -> int:
                 "Stop it, and restore into a new tenant."
             )
     for batch in batches(messages, lambda message: len(message[1])):
-        if not (stored := await bus.log.write(batch, {"Nats-Expected-Last-Sequence": str(last)})):
+        if not (
+            stored := await bus.log.appender.send(batch, {"Nats-Expected-Last-Sequence": str(last)})
+        ):
             return await _write_events(bus, contents)
         last = stored
     return base

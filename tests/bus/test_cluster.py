@@ -1,0 +1,55 @@
+"""The guards of a batch that spans threads also hold when the stream has three replicas."""
+
+import asyncio
+import random
+from collections import Counter
+from contextlib import AsyncExitStack
+
+from handloom.bus.bus import open_bus
+from handloom.bus.log import EXPECTED
+from handloom.settings import Settings
+from tests.deploy.servers import free_ports, listening, start_server
+
+THREADS = [f"t{number}" for number in range(40)]
+
+
+async def test_racing_batches_never_fork_a_thread(processes):
+    free = free_ports(6)
+    ports, routes = free[:3], free[3:]
+    peers = ", ".join(f"nats://127.0.0.1:{route}" for route in routes)
+    for port, route in zip(ports, routes, strict=True):
+        configuration = f"""
+            server_name: n{port}
+            jetstream {{ store_dir: "store-{port}" }}
+            cluster {{ name: c, listen: "127.0.0.1:{route}", routes: [{peers}] }}
+        """
+        await listening(start_server(processes, port, configuration))
+
+    async def race(bus, chance):
+        won = []
+        for _ in range(25):
+            threads = chance.sample(THREADS, chance.choice([3, 10, 20]))
+            tails = await asyncio.gather(*map(bus.log.tail, threads))
+            sent = (append(bus, *each) for each in zip(threads, tails, strict=True))
+            won += filter(None, await asyncio.gather(*sent))
+        return won
+
+    def append(bus, thread, after):
+        guard = {EXPECTED: str(after), f"{EXPECTED}-Subject": bus.subjects.event(thread)}
+        subject = bus.subjects.event(thread, "a", "_", bus.nats.new_inbox()[7:])
+        return bus.log.appender.send([(subject, f"{thread} {after}".encode())], guard)
+
+    async with AsyncExitStack() as stack:
+        settings = [Settings.read(nats_url=f"127.0.0.1:{port}") for port in ports]
+        buses = [await stack.enter_async_context(open_bus(s, wait=60)) for s in settings]
+        won = await asyncio.gather(*(race(bus, random.Random(n)) for n, bus in enumerate(buses)))
+        last, stored = Counter(), []
+        while len(stored) < (await buses[0].log.extent()).messages:
+            stored = [each async for each in buses[0].log.read(None)]
+
+    for each in stored:
+        thread, after = each.body.decode().split()
+        assert int(after) == last[thread]
+        last[thread] = each.sequence
+    acknowledged = [sequence for sequences in won for sequence in sequences]
+    assert len(stored) >= len(acknowledged) == len(set(acknowledged)) > 100
