@@ -60,6 +60,8 @@ class ThreadLog:
         self._flusher: asyncio.Task[None] | None = None
         self._sent: dict[str, bool] = {}
         """The ids of the events being flushed, and whether each is known to be stored."""
+        self._confirmations = self._confirmed = 0
+        """How many reads to the leader's tail have begun, and the number of the last to end."""
         self._clock = datetime.min.replace(tzinfo=UTC)
 
     async def commit(self, proposal: Proposal, *, settles: bool = True) -> None:
@@ -92,8 +94,11 @@ class ThreadLog:
 
     async def sync(self) -> Thread:
         """The state with every acknowledged event in it."""
+        asked = self._confirmations
         async with self._turn:
-            await self._confirm()
+            # One that began after this call serves as well, so a fan-out asks the leader once.
+            if self._confirmed <= asked:
+                await self._confirm()
         return self.state
 
     def _enqueue(self, proposal: Proposal | None, settles: bool) -> asyncio.Future[None]:
@@ -175,6 +180,7 @@ class ThreadLog:
 
     async def _confirm(self) -> bool:
         """Reads on to the leader's tail. Whether anything changed."""
+        self._confirmations += 1
         before, tail = self.sequence, await self._writer.log.tail(self.id)
         if tail < self.sequence:
             # The thread has expired, or the stream was restored from an older copy.
@@ -182,6 +188,7 @@ class ThreadLog:
         while self.sequence < tail and not await self._read_on():
             await asyncio.sleep(0.01)
             tail = await self._writer.log.tail(self.id)
+        self._confirmed = self._confirmations
         return self.sequence != before
 
     async def _read_on(self, known: Stored | None = None, event: Event[Fact] | None = None) -> bool:
