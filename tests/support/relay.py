@@ -39,7 +39,11 @@ class Relay:
         if self.is_cut:
             writer.close()
             return
-        replies, requests = await asyncio.open_connection("127.0.0.1", self._target.port)
+        try:
+            replies, requests = await asyncio.open_connection("127.0.0.1", self._target.port)
+        except OSError:
+            writer.close()
+            return
         self._writers |= {writer, requests}
         await asyncio.gather(self._carry(reader, requests), self._carry(replies, writer, True))
 
