@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
-from pydantic_core import PydanticSerializationError
+from pydantic_core import PydanticSerializationError, from_json
 
 from handloom.bus.blobs import Blobs
 from handloom.core import stop
@@ -21,11 +21,14 @@ M = TypeVar("M", bound=BaseModel)
 LARGEST_INLINE = 32 << 10
 LARGEST_EVENT = 900 << 10
 LARGEST_VALUE = 64 << 20
+# The parser reads 200 levels, and envelopes, pages and exports add some of their own.
+_DEEPEST, _HEADROOM = 180, 20
 
 
 async def pack(fact: F, thread: str, team: TeamSpec | None, blobs: Blobs) -> F:
     """`team` is the run's, whose stop phrases must be found before the text leaves the event."""
     text = _encoded(fact)
+    _check_depth(text)
     if (cleaned := redact(text)) != text:
         fact = fact.model_validate_json(cleaned)
     if (size := len(text.encode())) <= LARGEST_INLINE:
@@ -82,3 +85,11 @@ def _encoded(value: BaseModel) -> str:
         return value.model_dump_json(exclude_defaults=True)
     except PydanticSerializationError as error:
         raise UsageError(f"A value cannot be stored as JSON in UTF-8: {error}") from None
+
+
+def _check_depth(text: str) -> None:
+    if text.count("[") + text.count("{") > _DEEPEST:
+        try:
+            from_json("[" * _HEADROOM + text + "]" * _HEADROOM)
+        except ValueError:
+            raise UsageError(f"A value is nested over {_DEEPEST} deep. Flatten it.") from None
