@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
+from handloom.core.conversation import Turn
 from handloom.core.guards import SupersededError
 from handloom.core.state import Run, Thread
 from handloom.core.tasks import Call, NodeTask, TeamTask, parent_path
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from handloom.teams.app import App
 
 B = TypeVar("B", bound=Bulky)
+
+Heard = dict[int, tuple[Turn, list[Message]]]
+"""How others hear a turn, by the turn's `id`. Holding the turn keeps that id its own."""
 
 
 class StepError(HandloomError):
@@ -37,6 +41,8 @@ class Pause(Exception):
 class Step(ABC):
     def __init__(self, app: "App", thread_id: str, run_id: str, path: str) -> None:
         self.app, self.thread_id, self.run_id, self.path = app, thread_id, run_id, path
+        self.heard: Heard = {}
+        """A cache for the view, which the steps of a thread may share."""
 
     @property
     @abstractmethod

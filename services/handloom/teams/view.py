@@ -50,10 +50,14 @@ async def view_of(step: Step, longest_result: int) -> View:
             brief = await loaded([turn.brief] if turn.brief else [])
             said = await loaded([*turn.steps[_covered(summary, turn is owner) :], *_said(turn)])
             older.append(Block([*map(_briefing, brief), *map(_own, said)], number))
+        elif known := step.heard.get(id(turn)):
+            older.append(Block(known[1], number))
         else:
             steps = await loaded(turn.steps) if turn.steps else []
-            said = await loaded(_said(turn))
-            older.append(Block(list(_heard(turn, steps, said, me)), number))
+            heard = list(_heard(turn, steps, await loaded(_said(turn)), me))
+            older.append(Block(heard, number))
+            if _is_worth_keeping(turn):
+                step.heard[id(turn)] = turn, heard
 
     covered = _covered(summary, summary is task.summary)
     newer = list(_rounds(await loaded(task.steps[covered:]), len(turns), covered))
@@ -71,6 +75,11 @@ async def view_of(step: Step, longest_result: int) -> View:
 
 def _has_summary(turn: Turn, me: str) -> bool:
     return bool(turn.summary and turn.order and turn.member == me and not turn.order.private)
+
+
+def _is_worth_keeping(turn: Turn) -> bool:
+    """A handoff reads differently to each listener, and blobs have a bounded cache of their own."""
+    return not turn.handoff and not any(m.blob or m.role == "tool" for m in turn.said())
 
 
 def _covered(summary: Compacted | None, is_its_turn: bool) -> int:

@@ -34,6 +34,7 @@ class Attempt(Step):
     def __init__(self, host: Host, log: ThreadLog, task: NodeTask) -> None:
         assert log.state.run
         super().__init__(host.app, log.id, log.state.run.id, task.path)
+        self.heard = host.heard.setdefault(log, self.heard)
         self.began = time.monotonic()
         self._host, self._log, self._number = host, log, task.attempt + 1
         self._since = log.state.position

@@ -2,9 +2,12 @@
 
 import secrets
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 from handloom.bus.bus import Bus
+from handloom.bus.thread_log import ThreadLog
 from handloom.teams.app import App
+from handloom.teams.step import Heard
 from handloom.telemetry import Telemetry
 from handloom.worker.backoff import Backoff
 
@@ -17,3 +20,5 @@ class Host:
     backoff: Backoff
     id: str = field(default_factory=lambda: secrets.token_hex(6))
     draining: bool = False
+    heard: WeakKeyDictionary[ThreadLog, Heard] = field(default_factory=WeakKeyDictionary)
+    """Each goes when its thread leaves the cache."""
