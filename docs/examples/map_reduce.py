@@ -11,8 +11,8 @@ class Verdict(BaseModel):
     mood: Literal["good", "bad"]
 
 
-def append(verdicts: list[Verdict], verdict: Verdict) -> list[Verdict]:
-    return [*verdicts, Verdict.model_validate(verdict)]
+def append(verdicts: list[Verdict], written: object) -> list[Verdict]:
+    return [*verdicts, Verdict.model_validate(written)]
 
 
 class Survey(BaseModel):

@@ -131,10 +131,13 @@ class Builder:
         async def again(ctx):
             return dice_of(ctx).choice([start, h.END, h.END])
 
+        async def join_or_not(ctx):
+            return dice_of(ctx).choice([join, h.END])
+
         nodes = [start, short, inner, long, join]
         graph = h.Graph(name, nodes, collect_failures=True, max_turns=6, **options)
-        graph.edge(start, [short, inner]).edge(inner, long).edge([short, long], join)
-        return graph.route(join, again, [start, h.END])
+        graph.edge(start, [short, inner]).edge(inner, long).edge(short, join)
+        return graph.route(long, join_or_not, [join, h.END]).route(join, again, [start, h.END])
 
     def map_reduce(self, name, depth, options):
         split, work, gather = self.function(), self.member(depth), self.function()

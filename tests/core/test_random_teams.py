@@ -62,6 +62,12 @@ def check_the_log(log):
         finished = Counter(event.data.call for event in of_kind(events, facts.ToolFinished))
         assert finished == Counter(made), "one result for each call"
 
+        holders = {}
+        for event in of_kind(events, facts.Journal):
+            attempt, worker = holders.get(event.task, (0, None))
+            holders[event.task] = event.attempt, event.worker
+            assert event.attempt > attempt or event.worker == worker, "a superseded worker wrote"
+
         for cancel in of_kind(events, facts.CancelRequested):
             later = [event for event in events if event.position > cancel.position]
             assert not of_kind(later, facts.ModelStarted | facts.ToolStarted), "work after a cancel"
@@ -112,6 +118,9 @@ async def test_a_cancel_anywhere_closes_every_task_and_call():
     cancelled = 0
     for seed in range(SEEDS):
         print("seed", seed)
-        simulation = await simulate(seed, mishaps=0.03, cancel_at=Random(seed).randint(2, 60))
-        cancelled += len(of_kind(simulation.events, facts.CancelRequested))
-    assert cancelled > SEEDS / 2
+        events, dice = (await simulate(seed, mishaps=0.03)).events, Random(seed)
+        # The same seed gives the same log, so a cancel can be aimed at a call under way.
+        for moments in filter(None, (events[:-1], of_kind(events, facts.ToolStarted))):
+            simulation = await simulate(seed, mishaps=0.03, cancel_at=dice.choice(moments).position)
+            cancelled += len(of_kind(simulation.events, facts.CancelRequested))
+    assert cancelled > SEEDS

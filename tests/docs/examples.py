@@ -72,7 +72,8 @@ def test_config_steers_the_router(processes):
 
 def test_no_example_with_a_task_is_left_out():
     files = [file for file in EXAMPLES.glob("*.py") if "\ntask = " in file.read_text()]
-    assert {file.stem for file in files} - {"refund_desk"} == EXPECTED.keys()
+    # The refund desk waits for a person, and has a test of its own.
+    assert {file.stem for file in files if "refund_desk" not in file.stem} == EXPECTED.keys()
 
 
 @pytest.mark.parametrize("page", list(filter(python_in, PAGES)), ids=lambda page: page.name)
