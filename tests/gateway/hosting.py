@@ -16,8 +16,8 @@ TOKEN, READ_TOKEN = "full-token-for-tests", "read-token-for-tests"
 
 
 @asynccontextmanager
-async def hosted(client):
-    listener = listen("127.0.0.1", 0)
+async def hosted(client, port=0):
+    listener = listen("127.0.0.1", port)
     async with serving(client, Tokens([TOKEN], [READ_TOKEN]), listener):
         yield address(listener)
 
@@ -50,11 +50,9 @@ async def printed(process, pattern):
     return await until(found)
 
 
-async def spawn(processes, port=0, **environment):
+async def spawn(processes, **environment):
     """A `handloom gateway` process. Its address is `process.url`."""
-    process = processes.start(
-        "gateway", f"--port={port}", **{"HANDLOOM_TOKEN": TOKEN} | environment
-    )
+    process = processes.start("gateway", "--port=0", **{"HANDLOOM_TOKEN": TOKEN} | environment)
     process.url = (await printed(process, r"console at (\S+)"))[1]
     return process
 

@@ -1,5 +1,6 @@
 """Puts the routes together."""
 
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 
@@ -8,10 +9,12 @@ from fastapi.middleware import Middleware
 from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from handloom.client import Client
 from handloom.gateway import refusals
 from handloom.gateway.access import Guard, Tokens
+from handloom.gateway.bodies import SizeLimit
 from handloom.gateway.parameters import EncodedPaths
 from handloom.gateway.routes import (
     chat,
@@ -24,12 +27,12 @@ from handloom.gateway.routes import (
     threads,
 )
 
-LARGEST_BODY = 16 << 20
-
 _CONSOLE = Path(__file__).with_name("console")
 
 
 def create_app(client: Client, tokens: Tokens) -> FastAPI:
+    # FastAPI hides this itself, but not for models that are built when first used, as ours are.
+    warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
     app = FastAPI(
         title="Handloom",
         version=version("handloom"),
@@ -37,8 +40,7 @@ def create_app(client: Client, tokens: Tokens) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        max_body_size=LARGEST_BODY,
-        middleware=[Middleware(EncodedPaths), Middleware(Guard, tokens)],
+        middleware=[Middleware(EncodedPaths), Middleware(Guard, tokens), Middleware(SizeLimit)],
         exception_handlers=refusals.HANDLERS,
         generate_unique_id_function=lambda route: route.name,
     )

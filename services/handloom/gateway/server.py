@@ -27,7 +27,7 @@ _HEADERS = {
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((socket.getaddrinfo(host, port, family)[0][4]), family=family)
+        listener = socket.create_server(socket.getaddrinfo(host, port, family)[0][4], family=family)
     except socket.gaierror:
         raise UsageError(f"{host!r} is not an address. Give another with --host.") from None
     except OSError as error:
@@ -35,6 +35,9 @@ def listen(host: str, port: int) -> socket.socket:
         raise UsageError(
             f"Cannot listen on {host}, port {port}: {cause}. Choose another with --port."
         ) from None
+    # Connections inherit this. Without it, a body can wait 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def address(listener: socket.socket) -> str:

@@ -10,8 +10,10 @@ function build(namespace, tag, rest) {
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
   for (const [key, value] of Object.entries(attributes)) {
     if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
-    else if (key === "style") for (const each of Object.entries(value)) element.style.setProperty(...each);
-    else if (value !== false && value != null) element.setAttribute(key, value === true ? "" : value);
+    else if (key === "style")
+      for (const each of Object.entries(value)) element.style.setProperty(...each);
+    else if (value !== false && value != null)
+      element.setAttribute(key, value === true ? "" : value);
   }
   if (classes.length) element.classList.add(...classes);
   return fill(element, rest);

@@ -47,5 +47,5 @@ export const content = (message) =>
 export function hue(name) {
   let hash = 7;
   for (const character of name) hash = (hash * 31 + character.codePointAt(0)) % 3607;
-  return { "--hue": (hash * 47) % 360 };
+  return { "--hue": (hash * 137) % 360 };
 }

@@ -66,7 +66,8 @@ function frame(about, signal) {
   const nav = h(
     "nav",
     h("div.brand", h("img", { src: "console/icon.svg", alt: "" }), label("Handloom")),
-    about.access === "full" && h("button.primary", { onclick: newTask }, icon("plus"), label("New task")),
+    about.access === "full" &&
+      h("button.primary", { onclick: newTask }, icon("plus"), label("New task")),
     links,
     h("div.tenant.label", `Tenant ${about.tenant}`, about.access === "read" && " · read-only"),
     h("button.quiet", { onclick: switchTheme }, icon("theme"), label("Switch theme")),
@@ -91,10 +92,12 @@ function frame(about, signal) {
   route();
 
   const show = slot(waiting, (text) => text);
-  poll(signal, 3000, async () => {
+  async function countWaiting() {
     const page = await get("inbox", { limit: 20 }).catch(() => null);
     show(page?.items.length ? `${page.items.length}${page.cursor ? "+" : ""}` : "");
-  });
+  }
+  addEventListener("answered", countWaiting, { signal });
+  poll(signal, 3000, countWaiting);
 }
 
 addEventListener("hashchange", () => location.hash.startsWith("#token=") && enter());

@@ -2,7 +2,8 @@
 
 import { h } from "./dom.js";
 
-const INLINE = /(`[^`\n]{1,500}`|\*\*[^*\n]{1,500}\*\*|(?<![\w*])\*[^*\s][^*\n]{0,500}(?<!\s)\*(?![\w*]))/;
+const INLINE =
+  /(`[^`\n]{1,500}`|\*\*[^*\n]{1,500}\*\*|(?<![\w*])\*[^*\s][^*\n]{0,500}(?<!\s)\*(?![\w*]))/;
 const BULLET = /^ {0,12}(?:[-*+]|(\d{1,9})[.)]) +/;
 const HEADING = /^#{1,6} +/;
 const FENCE = /^ {0,8}```/;
@@ -23,8 +24,16 @@ const item = (line) =>
   );
 
 function table(lines) {
-  const cells = (line) => line.trim().replace(/^\||\|$/g, "").split("|");
-  const row = (tag) => (line) => h("tr", cells(line).map((cell) => h(tag, inline(cell.trim()))));
+  const cells = (line) =>
+    line
+      .trim()
+      .replace(/^\||\|$/g, "")
+      .split("|");
+  const row = (tag) => (line) =>
+    h(
+      "tr",
+      cells(line).map((cell) => h(tag, inline(cell.trim()))),
+    );
   if (!/^[-|: ]+$/.test(lines[1] ?? "")) return BLOCKS.text(lines);
   return h("table", row("th")(lines[0]), lines.slice(2).map(row("td")));
 }
@@ -52,7 +61,7 @@ export function markdown(text) {
   for (let start = 0, end; start < lines.length; start = end) {
     const kind = kindOf(lines[start]);
     const continues = (line) => (kind === "fence" ? !FENCE.test(line) : kindOf(line) === kind);
-    for (end = start + 1; end < lines.length && continues(lines[end]); ) end++;
+    for (end = start + 1; end < lines.length && continues(lines[end]);) end++;
     if (kind === "fence") blocks.push(h("pre", lines.slice(start + 1, end++).join("\n")));
     else blocks.push(BLOCKS[kind](lines.slice(start, end)));
   }

@@ -35,7 +35,12 @@ export async function newTask() {
     location.hash = threadLink(started.thread_id);
   });
   const placeholder = "What should the team do?";
-  const task = h("textarea", { rows: 5, autofocus: true, placeholder, onkeydown: enterPresses(submit) });
+  const task = h("textarea", {
+    rows: 5,
+    autofocus: true,
+    placeholder,
+    onkeydown: enterPresses(submit),
+  });
   const thread = h("input", { placeholder: "A new one" });
   const structured = h("input", { type: "checkbox" });
   const title = h("h2", "New task");

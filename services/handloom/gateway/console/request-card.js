@@ -25,19 +25,27 @@ const PROMPTS = {
 /** A fork's requests have the ids of those that it copied. */
 export const requestKey = (request) => JSON.stringify([request.thread_id, request.id]);
 
-export function requestCard(request, { linked = false, answered = () => {} } = {}) {
+export function requestCard(request, { linked = false } = {}) {
   const { kind, thread_id: thread } = request;
   const answer = (verb, body) => async () => {
-    await post(path`threads/${thread}/requests/${request.id}/${verb}`, { by: "console", ...body() });
-    answered();
+    await post(path`threads/${thread}/requests/${request.id}/${verb}`, {
+      by: "console",
+      ...body(),
+    });
+    dispatchEvent(new Event("answered"));
   };
   const text = h("input.grow.writes", { placeholder: PROMPTS[kind], "aria-label": PROMPTS[kind] });
-  const shown = kind === "question" ? clipped(request.question, markdown) : pre(json(request.arguments));
+  const shown =
+    kind === "question" ? clipped(request.question, markdown) : pre(json(request.arguments));
   let editor = null;
 
   const approve = answer("approve", () => ({ arguments: editor && parse(editor.value) }));
   const resolve = answer("resolve", () => ({ answer: text.value }));
-  const reject = action("button", "Reject", answer("reject", () => ({ reason: text.value })));
+  const reject = action(
+    "button",
+    "Reject",
+    answer("reject", () => ({ reason: text.value })),
+  );
   const edit = action("button", "Edit", () => {
     editor = h("textarea.mono", { "aria-label": "Arguments", rows: 5 }, json(request.arguments));
     shown.replaceWith(editor);

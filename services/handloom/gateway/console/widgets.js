@@ -8,27 +8,34 @@ const LONGEST_SHOWN = 20_000;
 
 export const threadLink = (id) => path`#/threads/${id}`.replace(/\/=(\.\.?)$/, "/$1");
 
-export const badge = (status, text = words(status)) => h("span.badge", { "data-status": status }, text);
+export const badge = (status, text = words(status)) =>
+  h("span.badge", { "data-status": status }, text);
 
 export const avatar = (name) =>
   h("span.avatar", { style: hue(name), "aria-hidden": "true" }, [...name][0].toUpperCase());
 
 export const empty = (name, title, ...more) =>
-  h("div.empty", icon(name), h("h2", title), more.map((each) => h("p", each)));
+  h(
+    "div.empty",
+    icon(name),
+    h("h2", title),
+    more.map((each) => h("p", each)),
+  );
 
 /** The gateway's messages put commands between backticks. */
-export const sentence = (text) => text.split("`").map((part, i) => (i % 2 ? h("code", part) : part));
+export const sentence = (text) =>
+  text.split("`").map((part, i) => (i % 2 ? h("code", part) : part));
 
 export const trouble = (message) =>
   message && h("div.banner.bad", { role: "alert" }, icon("alert"), h("span", sentence(message)));
 
-export const table = (label, columns, body) =>
-  h(
-    "table.list",
-    { "aria-label": label },
-    h("thead", h("tr", columns.map((column) => h(`th${column.replace(/^[^.]*/, "")}`, column.split(".")[0])))),
-    body,
+/** `columns` gives each heading's classes. */
+export function table(label, columns, body) {
+  const headings = Object.entries(columns).map(([text, classes]) =>
+    h("th", { class: classes }, text),
   );
+  return h("table.list", { "aria-label": label }, h("thead", h("tr", headings)), body);
+}
 
 /** Draws the start of a long text, and the rest on request. */
 export function clipped(text, draw) {

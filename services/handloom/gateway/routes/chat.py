@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request
 from sse_starlette import EventSourceResponse
 
 from handloom.bus.registry import Deployment
+from handloom.gateway.bodies import JsonRoute
 from handloom.gateway.chat import reply, turn
 from handloom.gateway.chat.reply import Json
 from handloom.gateway.chat.request import ChatRequest
@@ -13,7 +14,7 @@ from handloom.gateway.hangups import while_connected
 from handloom.gateway.parameters import Connected, Id, Traceparent
 from handloom.gateway.streams import DESCRIBED
 
-router = APIRouter(tags=["openai"])
+router = APIRouter(tags=["openai"], route_class=JsonRoute)
 
 
 @router.get("/models")

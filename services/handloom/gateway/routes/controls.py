@@ -5,12 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import Field, JsonValue
 
+from handloom.gateway.bodies import JsonRoute
 from handloom.gateway.parameters import Connected, Id
 from handloom_contracts.requests import Started
 from handloom_contracts.topology import Budget
 from handloom_contracts.values import Value
 
-router = APIRouter(prefix="/threads/{thread_id}", tags=["controls"])
+router = APIRouter(prefix="/threads/{thread_id}", tags=["controls"], route_class=JsonRoute)
 
 
 class Answer(Value, extra="forbid"):

@@ -8,10 +8,11 @@ from pydantic import PositiveInt
 
 from handloom.client.copying import Copy
 from handloom.client.history import Erasure
+from handloom.gateway.bodies import JsonRoute
 from handloom.gateway.parameters import Connected, Id
 from handloom_contracts.values import Value
 
-router = APIRouter(prefix="/threads/{thread_id}", tags=["history"])
+router = APIRouter(prefix="/threads/{thread_id}", tags=["history"], route_class=JsonRoute)
 
 _LINES = "application/jsonl"
 

@@ -11,6 +11,7 @@ from handloom.client import Client
 from handloom.client.following import News
 from handloom.client.results import Result
 from handloom.errors import NotFoundError
+from handloom.gateway.bodies import JsonRoute
 from handloom.gateway.graphs import Box, box
 from handloom.gateway.hangups import while_connected
 from handloom.gateway.parameters import Connected, Id, Resumed, Traceparent
@@ -18,7 +19,7 @@ from handloom.gateway.streams import DESCRIBED, event_stream
 from handloom_contracts.facts import RunRequested
 from handloom_contracts.requests import Started, StartRequest
 
-router = APIRouter(tags=["runs"])
+router = APIRouter(tags=["runs"], route_class=JsonRoute)
 
 Wait = Annotated[bool, Query(description="Also wait while the run waits for a person.")]
 

@@ -4,7 +4,13 @@ import { count } from "../format.js";
 import { avatar, badge, empty, sentence, table } from "../widgets.js";
 import { listing } from "./listing.js";
 
-const COLUMNS = ["Agent", "Replicas.narrow", "Model.wide.extra", "Working.number", "Backlog.number"];
+const COLUMNS = {
+  Agent: "",
+  Replicas: "",
+  Model: "wide extra",
+  Working: "number extra",
+  Backlog: "number",
+};
 
 const row = ({ app, name, model, replicas, working, backlog }) =>
   h(
@@ -12,7 +18,7 @@ const row = ({ app, name, model, replicas, working, backlog }) =>
     h("td", h("div.row", avatar(name), h("div", h("div.title", name), h("div.sub", app)))),
     h("td", replicas ? badge("completed", count(replicas, "replica")) : badge("failed", "offline")),
     h("td.extra", model ? h("span.mono", model) : h("span.muted", "function")),
-    h("td.number", working),
+    h("td.number.extra", working),
     h("td.number", backlog ? badge("waiting", backlog.toLocaleString("en")) : 0),
   );
 

@@ -6,7 +6,7 @@ import { listing } from "./listing.js";
 
 export function inboxPage({ signal }) {
   const body = h("div.stack");
-  const card = (request) => requestCard(request, { linked: true, answered: () => page.refresh() });
+  const card = (request) => requestCard(request, { linked: true });
   const page = listing({
     title: "Inbox",
     body,
@@ -16,5 +16,6 @@ export function inboxPage({ signal }) {
       empty("check", "Nothing needs you", "Approvals and questions from every thread wait here."),
     signal,
   });
+  addEventListener("answered", () => page.refresh(), { signal });
   return page.element;
 }

@@ -3,7 +3,12 @@ import { h } from "../dom.js";
 import { sentence, trouble } from "../widgets.js";
 
 export function signInPage(enter, problem) {
-  const input = h("input", { type: "password", required: true, autofocus: true, pattern: "[ -~]+" });
+  const input = h("input", {
+    type: "password",
+    required: true,
+    autofocus: true,
+    pattern: "[ -~]+",
+  });
   function onsubmit(event) {
     event.preventDefault();
     token.set(input.value.trim());

@@ -6,7 +6,14 @@ import { action, badge, empty, table, threadLink } from "../widgets.js";
 import { listing } from "./listing.js";
 
 const STATUSES = ["running", "waiting", "completed", "failed", "cancelled"];
-const COLUMNS = ["Task", "Status.narrow", "Team.extra", "Tokens.number.extra", "Cost.number", "Updated.number.extra"];
+const COLUMNS = {
+  Task: "",
+  Status: "",
+  Team: "extra",
+  Tokens: "number extra",
+  Cost: "number",
+  Updated: "number extra",
+};
 
 // Kept while the tab lives, so that going back from a thread finds the same list.
 const filters = { search: "", status: "", team: "" };
@@ -17,13 +24,21 @@ const row = (thread) =>
     h(
       "td",
       h("a.title", { href: threadLink(thread.thread_id) }, thread.title || thread.thread_id),
-      h("div.sub", h("span.mono", thread.thread_id), thread.forked_from && ` · fork of ${thread.forked_from}`),
+      h(
+        "div.sub",
+        h("span.mono", thread.thread_id),
+        thread.forked_from && ` · fork of ${thread.forked_from}`,
+      ),
     ),
     h("td", badge(thread.status)),
     h("td.extra", thread.team),
     h("td.number.extra", tokens(thread.usage)),
     h("td.number", cost(thread.usage)),
-    h("td.number.extra.muted", { title: new Date(thread.updated).toLocaleString() }, ago(thread.updated)),
+    h(
+      "td.number.extra.muted",
+      { title: new Date(thread.updated).toLocaleString() },
+      ago(thread.updated),
+    ),
   );
 
 export function threadsPage({ signal }) {
@@ -45,8 +60,19 @@ export function threadsPage({ signal }) {
   const page = listing({
     title: "Threads",
     tools: [
-      h("input", { type: "search", placeholder: "Search", value: filters.search, maxlength: 256, ...filter("search", "Search") }),
-      h("select", filter("status", "Status"), h("option", { value: "" }, "Any status"), options("status", STATUSES)),
+      h("input", {
+        type: "search",
+        placeholder: "Search",
+        value: filters.search,
+        maxlength: 256,
+        ...filter("search", "Search"),
+      }),
+      h(
+        "select",
+        filter("status", "Status"),
+        h("option", { value: "" }, "Any status"),
+        options("status", STATUSES),
+      ),
       teams,
     ],
     body: table("Threads", COLUMNS, rows),

@@ -7,13 +7,21 @@ import { action, badge, enterPresses, threadLink } from "../widgets.js";
 
 export function titleBar(id, { jaeger_url: jaeger }) {
   const element = h("header.row.title-bar");
-  const control = (label) => action("button", label, () => post(path`threads/${id}/${label.toLowerCase()}`));
+  const control = (label) =>
+    action("button", label, () => post(path`threads/${id}/${label.toLowerCase()}`));
   const external = { target: "_blank", rel: "noreferrer" };
   const show = slot(element, ({ status, trace, origin, live }) => [
     h("h1", id),
     status && badge(status),
     h("span.grow.muted", origin && ["fork of ", h("a", { href: threadLink(origin) }, origin)]),
-    jaeger && trace && h("a.button", { href: jaeger.replace(/\/*$/, path`/trace/${trace}`), ...external }, icon("trace"), "Trace"),
+    jaeger &&
+      trace &&
+      h(
+        "a.button",
+        { href: jaeger.replace(/\/*$/, path`/trace/${trace}`), ...external },
+        icon("trace"),
+        "Trace",
+      ),
     live && status === "running" && control("Stop"),
     live && ["running", "waiting", "queued"].includes(status) && control("Cancel"),
     live && status === "failed" && control("Retry"),
@@ -22,7 +30,12 @@ export function titleBar(id, { jaeger_url: jaeger }) {
 }
 
 export function scrubber(id, goTo) {
-  const slider = h("input", { type: "range", min: 1, "aria-label": "Position", oninput: () => goTo(slider.valueAsNumber) });
+  const slider = h("input", {
+    type: "range",
+    min: 1,
+    "aria-label": "Position",
+    oninput: () => goTo(slider.valueAsNumber),
+  });
   const place = h("span.number.muted");
   const latest = h("button.link", { onclick: () => goTo(Infinity) }, "Latest");
   const fork = action("button", [icon("fork"), "Fork from here"], async () => {
@@ -39,17 +52,34 @@ export function scrubber(id, goTo) {
   return { element: h("div.row.scrubber", slider, place, latest, fork), show };
 }
 
-const IF_BUSY = { queue: "After this run", steer: "Into this run", interrupt: "Instead of this run" };
+const IF_BUSY = {
+  queue: "After this run",
+  steer: "Into this run",
+  interrupt: "Instead of this run",
+};
 
 export function composer(id, teamOf) {
   const start = starter();
   const send = action("button.primary", "Send", async () => {
     const task = text.value;
-    await start({ team: teamOf(), task, thread_id: id, if_busy: when.hidden ? "queue" : when.value });
+    await start({
+      team: teamOf(),
+      task,
+      thread_id: id,
+      if_busy: when.hidden ? "queue" : when.value,
+    });
     if (text.value === task) text.value = "";
   });
-  const text = h("textarea", { rows: 1, "aria-label": "Message", placeholder: "Send a message", onkeydown: enterPresses(send) });
+  const text = h("textarea", {
+    rows: 1,
+    "aria-label": "Message",
+    placeholder: "Send a message",
+    onkeydown: enterPresses(send),
+  });
   const options = Object.entries(IF_BUSY).map(([value, label]) => h("option", { value }, label));
   const when = h("select", { "aria-label": "When" }, options);
-  return { element: h("div.composer.writes", text, when, send), show: (busy) => (when.hidden = !busy) };
+  return {
+    element: h("div.composer.writes", text, when, send),
+    show: (busy) => (when.hidden = !busy),
+  };
 }

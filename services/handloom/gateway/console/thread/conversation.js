@@ -23,13 +23,21 @@ function fold(tag, item, unfolded, summary, opened) {
     unfolded[details.open ? "add" : "delete"](item.id);
     if (details.open) opened();
   };
-  const details = h(tag, { open: unfolded.has(item.id), ontoggle }, h("summary", icon("fold"), summary));
+  const details = h(
+    tag,
+    { open: unfolded.has(item.id), ontoggle },
+    h("summary", icon("fold"), summary),
+  );
   return details;
 }
 
 const DRAW = {
   task: ({ text, media = [] }) =>
-    h("article.task", clipped(text, plain), media.map((each) => h("span.chip", each.name ?? each.media_type))),
+    h(
+      "article.task",
+      clipped(text, plain),
+      media.map((each) => h("span.chip", each.name ?? each.media_type)),
+    ),
 
   reply: ({ agent, model, time, text, structured, writing }) =>
     h(
@@ -41,7 +49,12 @@ const DRAW = {
     ),
 
   note: ({ icon: name, text, detail }) =>
-    h("div.note", { "data-icon": name }, icon(name), h("div", h("b", text), " ", detail && clipped(detail, (shown) => h("span", shown)))),
+    h(
+      "div.note",
+      { "data-icon": name },
+      icon(name),
+      h("div", h("b", text), " ", detail && clipped(detail, (shown) => h("span", shown))),
+    ),
 
   call(item, unfolded) {
     const { call, result, failed } = item;
@@ -82,7 +95,12 @@ const DRAW = {
     h(
       "section.end",
       output && h("div.answer", h("h3", "Answer"), clipped(output, markdown)),
-      h("div.rule", badge(status), reason !== status && h("span", words(reason)), took >= 0 && h("span", duration(took))),
+      h(
+        "div.rule",
+        badge(status),
+        reason !== status && h("span", words(reason)),
+        took >= 0 && h("span", duration(took)),
+      ),
       detail && clipped(detail, (text) => h("p.muted", text)),
     ),
 };
@@ -92,7 +110,8 @@ export function conversation(unfolded = new Set()) {
   const list = h("div.items");
   const earlier = h("button.link", { onclick: showEarlier });
   // A team's fold stays in place while what is in it changes.
-  const keyOf = ({ kind, id, version, text }) => (kind === "team" ? id : `${id}.${version}.${text?.length}`);
+  const keyOf = ({ kind, id, version, text }) =>
+    kind === "team" ? id : `${id}.${version}.${text?.length}`;
   const draw = keyed(list, keyOf, (item) => DRAW[item.kind](item, unfolded));
 
   function showEarlier() {

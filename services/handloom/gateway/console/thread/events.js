@@ -7,13 +7,20 @@ import { typeOf } from "./story.js";
 
 const ROW = 30;
 
-const gist = ({ data }) =>
-  (data.tool ?? data.model ?? data.status ?? (content(data.message) || data.next?.member) ?? "").slice(0, 160);
+function gist({ data }) {
+  const calls = data.message?.calls?.map((call) => call.name).join(", ");
+  const said = data.tool ?? data.model ?? data.status ?? data.decision ?? content(data.message);
+  return (said || calls || data.next?.member || "").slice(0, 160);
+}
 
 export function eventList(events, goTo) {
   let chosen = 0;
   const [rows, detail] = [h("div.rows"), h("div.detail")];
-  const scroller = h("div.scroller", { onscroll: drawRows, onkeydown: step, tabindex: 0, "aria-label": "Events" }, rows);
+  const scroller = h(
+    "div.scroller",
+    { onscroll: drawRows, onkeydown: step, tabindex: 0, "aria-label": "Events" },
+    rows,
+  );
   const showDetail = slot(detail, (position) => position > 0 && pre(json(events[position - 1])));
   const draw = keyed(
     rows,

@@ -11,8 +11,16 @@ export function graph(team) {
   function draw({ box, x = 0, y = 0, w, h, parts, lines }, place) {
     const kind = box.pattern ? words(box.pattern) : (box.model ?? "function");
     const titles = parts.length
-      ? svg("text", { x: 12, y: 18 }, svg("tspan.name", box.name), svg("tspan.kind", { dx: 6 }, kind))
-      : [svg("text.name", { x: w / 2, y: 19 }, label(box)), svg("text.kind", { x: w / 2, y: 34 }, kind)];
+      ? svg(
+          "text",
+          { x: 12, y: 18 },
+          svg("tspan.name", box.name),
+          svg("tspan.kind", { dx: 6 }, kind),
+        )
+      : [
+          svg("text.name", { x: w / 2, y: 19 }, label(box)),
+          svg("text.kind", { x: w / 2, y: 34 }, kind),
+        ];
     const element = svg(
       parts.length ? "g.group" : "g.node",
       { transform: `translate(${x} ${y})`, style: hue(box.name) },
@@ -20,7 +28,12 @@ export function graph(team) {
       svg("rect", { width: w, height: h, rx: parts.length ? 12 : 9 }),
       titles,
       lines.map(({ d, both, label }) =>
-        svg("path.line", { d, class: label && "maybe", "marker-end": "url(#tip)", "marker-start": both && "url(#tip)" }),
+        svg("path.line", {
+          d,
+          class: label && "maybe",
+          "marker-end": "url(#tip)",
+          "marker-start": both && "url(#tip)",
+        }),
       ),
       parts.map((part) => draw(part, `${place}/${part.box.name}`)),
     );

@@ -1,6 +1,6 @@
 // Places a team's boxes in ranks, down the page or across it, whichever is narrower.
 
-const [HEIGHT, HEADER, PAD, GAP, RANK_GAP, BOW] = [44, 28, 12, 12, 34, 26];
+const [HEIGHT, HEADER, PAD, GAP, RANK_GAP, BOW] = [44, 28, 12, 12, 38, 26];
 
 export const label = (box) => box.name.replace(/^.*:/, "");
 
@@ -26,7 +26,9 @@ function rank(parts, links) {
   while (left.length) {
     const taken = next.length ? next : left.slice(0, 1);
     const names = new Set(taken.map((part) => part.box.name));
-    const reached = new Set(links.filter((link) => names.has(link.source)).map((link) => link.target));
+    const reached = new Set(
+      links.filter((link) => names.has(link.source)).map((link) => link.target),
+    );
     ranks.push(taken);
     left = left.filter((part) => !taken.includes(part));
     next = left.filter((part) => reached.has(part.box.name));
@@ -39,21 +41,32 @@ function arrange(box, ranks, downwards) {
   const [long, wide] = downwards ? ["h", "w"] : ["w", "h"];
   const widthOf = (rank) => rank.reduce((sum, part) => sum + part[wide] + GAP, -GAP);
   const width = Math.max(...ranks.map(widthOf));
-  const point = (along, across) => (downwards ? [across + PAD, along + HEADER] : [along + PAD, across + HEADER]);
+  const point = (along, across) =>
+    downwards ? [across + PAD, along + HEADER] : [along + PAD, across + HEADER];
   const placed = new Map();
   let along = 0;
   ranks.forEach((rank, number) => {
     let across = (width - widthOf(rank)) / 2;
     for (const part of rank) {
       const [x, y] = point(along, across);
-      placed.set(part.box.name, { ...part, x, y, number, along, across, long: part[long], wide: part[wide] });
+      placed.set(part.box.name, {
+        ...part,
+        x,
+        y,
+        number,
+        along,
+        across,
+        long: part[long],
+        wide: part[wide],
+      });
       across += part[wide] + GAP;
     }
     along += Math.max(...rank.map((part) => part[long])) + RANK_GAP;
   });
 
   let bowed = false;
-  const has = (source, target) => box.links.some((link) => link.source === source && link.target === target);
+  const has = (source, target) =>
+    box.links.some((link) => link.source === source && link.target === target);
   const lines = box.links.flatMap(({ source, target, label }) => {
     const [a, b, both] = [placed.get(source), placed.get(target), has(target, source)];
     if (both && (a.number - b.number || a.across - b.across) > 0) return [];
@@ -70,11 +83,22 @@ function arrange(box, ranks, downwards) {
 function curve(a, b, width) {
   const middle = (part) => part.across + part.wide / 2;
   if (Math.abs(a.number - b.number) === 1) {
-    const [from, to] = a.number < b.number ? [a.along + a.long, b.along] : [a.along, b.along + b.long];
+    const [from, to] =
+      a.number < b.number ? [a.along + a.long, b.along] : [a.along, b.along + b.long];
     const half = (from + to) / 2;
-    return [[from, middle(a)], [half, middle(a)], [half, middle(b)], [to, middle(b)]];
+    return [
+      [from, middle(a)],
+      [half, middle(a)],
+      [half, middle(b)],
+      [to, middle(b)],
+    ];
   }
   const [from, to] = [a.along + a.long * 0.35, b.along + b.long * 0.65];
   const outside = width + BOW * 1.3;
-  return [[from, a.across + a.wide], [from, outside], [to, outside], [to, b.across + b.wide]];
+  return [
+    [from, a.across + a.wide],
+    [from, outside],
+    [to, outside],
+    [to, b.across + b.wide],
+  ];
 }

@@ -28,7 +28,9 @@ export function threadPage(id, { about, signal }) {
     Timeline: h("div.panel.scroller"),
     Events: h("div.panel", raw.element),
   };
-  const tabs = Object.keys(panels).map((name) => h("button", { role: "tab", onclick: () => open(name) }, name));
+  const tabs = Object.keys(panels).map((name) =>
+    h("button", { role: "tab", onclick: () => open(name) }, name),
+  );
   const problem = h("div");
   const showProblem = slot(problem, trouble);
   const toolbar = h("div.row.toolbar", h("div.tabs", { role: "tablist" }, tabs), slider.element);
@@ -75,7 +77,15 @@ export function threadPage(id, { about, signal }) {
   }
 
   function gone(message) {
-    fill(page, empty("search", "This thread is not here", sentence(message), h("a", { href: "#/threads" }, "All threads")));
+    fill(
+      page,
+      empty(
+        "search",
+        "This thread is not here",
+        sentence(message),
+        h("a", { href: "#/threads" }, "All threads"),
+      ),
+    );
   }
 
   follow(id, signal, {
@@ -96,7 +106,9 @@ export function threadPage(id, { about, signal }) {
     },
   });
   // A request's card comes after its event, and must be seen.
-  new ResizeObserver(() => waits.requests.lastChild?.scrollIntoView({ block: "nearest" })).observe(waits.requests);
+  new ResizeObserver(() => waits.requests.lastChild?.scrollIntoView({ block: "nearest" })).observe(
+    waits.requests,
+  );
   poll(signal, 500, () => tab === "Timeline" && isBusy() && redraw());
   document.title = `${id} · Handloom`;
   draw();

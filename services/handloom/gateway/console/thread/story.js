@@ -51,7 +51,12 @@ export class Story {
   }
 
   team_started(event, { assignment }) {
-    const team = this.#put(event, { kind: "team", name: assignment.member, items: [], status: "running" });
+    const team = this.#put(event, {
+      kind: "team",
+      name: assignment.member,
+      items: [],
+      status: "running",
+    });
     this.#teams.set(assignment.task, team);
   }
 
@@ -64,7 +69,13 @@ export class Story {
     if (this.#dropDraft(event.taskpath)) {
       this.#note(event, "alert", `${event.agent}'s reply was cut off, and is replaced`);
     }
-    const draft = this.#put(event, { kind: "reply", agent: event.agent, model, text: "", writing: true });
+    const draft = this.#put(event, {
+      kind: "reply",
+      agent: event.agent,
+      model,
+      text: "",
+      writing: true,
+    });
     this.#drafts.set(event.taskpath, draft);
   }
 
@@ -72,7 +83,10 @@ export class Story {
     this.#say(event, feedback ? null : message);
     if (feedback) this.#note(event, "alert", `${event.agent}'s reply was refused`, feedback);
     for (const call of message.calls ?? []) {
-      this.#calls.set(event.taskpath + call.id, this.#put(event, { kind: "call", agent: event.agent, call }));
+      this.#calls.set(
+        event.taskpath + call.id,
+        this.#put(event, { kind: "call", agent: event.agent, call }),
+      );
     }
   }
 
@@ -92,13 +106,24 @@ export class Story {
 
   handed_off(event, { message, handoff }) {
     this.#say(event, message);
-    this.#note(event, "next", `${event.agent} hands off to ${handoff.target}`, content(handoff.payload));
+    this.#note(
+      event,
+      "next",
+      `${event.agent} hands off to ${handoff.target}`,
+      content(handoff.payload),
+    );
   }
 
   routed(event, { choices = [], message, reason }) {
     const targets = [...new Set(choices.map((choice) => choice.target))].join(", ");
     this.#dropDraft(event.taskpath);
-    this.#note(event, "next", `${event.agent} ${targets ? `picks ${targets}` : "is done"}`, message?.text || reason);
+    const [team] = event.agent.split(":");
+    this.#note(
+      event,
+      "next",
+      `${team} ${targets ? `picks ${targets}` : "is done"}`,
+      message?.text || reason,
+    );
   }
 
   failed(event, { message, reason, detail }) {
@@ -140,7 +165,8 @@ export class Story {
     const [text, draft] = [content(message), this.#drafts.get(event.taskpath)];
     if (!text) return this.#dropDraft(event.taskpath);
     this.#drafts.delete(event.taskpath);
-    this.#lastSaid = draft ?? this.#put(event, { kind: "reply", agent: event.agent, model: message.model });
+    this.#lastSaid =
+      draft ?? this.#put(event, { kind: "reply", agent: event.agent, model: message.model });
     this.#change(this.#lastSaid, { text, structured: !message.text, writing: false });
   }
 
@@ -172,6 +198,7 @@ export class Story {
   }
 
   #dropDrafts(beneath) {
-    for (const task of this.#drafts.keys()) if (task.startsWith(`${beneath}/`)) this.#dropDraft(task);
+    for (const task of this.#drafts.keys())
+      if (task.startsWith(`${beneath}/`)) this.#dropDraft(task);
   }
 }

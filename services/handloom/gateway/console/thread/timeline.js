@@ -9,7 +9,8 @@ const KINDS = { step: "Step", model: "Model call", tool: "Tool call", wait: "Wai
 
 /** `now` ends the spans that are open, and `goTo` takes the position of one that is clicked. */
 export function timeline(run, now, goTo) {
-  if (!run?.lanes.size) return empty("clock", "No steps yet", "Each agent's work will be drawn here.");
+  if (!run?.lanes.size)
+    return empty("clock", "No steps yet", "Each agent's work will be drawn here.");
   const length = Math.max(now - run.start, 1);
   const percent = (ms) => `${(100 * ms) / length}%`;
 
@@ -39,5 +40,10 @@ export function timeline(run, now, goTo) {
   });
   const ticks = [0, 1, 2, 3, 4].map((quarter) => h("span", duration((length * quarter) / 4)));
   const legend = Object.entries(KINDS).map(([kind, text]) => h("span", h(`i.bar.${kind}`), text));
-  return h("div.timeline", h("div.lane", h("div"), h("div.ticks", ticks)), lanes, h("div.legend", legend));
+  return h(
+    "div.timeline",
+    h("div.lane", h("div"), h("div.ticks", ticks)),
+    lanes,
+    h("div.legend", legend),
+  );
 }

@@ -11,14 +11,18 @@ const MOST = 6;
 export function waiting(id, signal, isBusy) {
   const [requests, why] = [h("div.stack.requests"), h("section.why")];
   const showRequests = keyed(requests, requestKey, requestCard);
-  const showWhy = slot(why, (waits) => waits.length > 0 && [
-    h("h3", "Waiting for"),
-    waits.slice(0, MOST).map(({ kind, text }) => {
-      const name = STUCK.has(kind) ? "alert" : "clock";
-      return h("div.note", { "data-icon": name }, icon(name), h("div", sentence(text)));
-    }),
-    waits.length > MOST && h("p.muted", `and ${waits.length - MOST} more`),
-  ]);
+  const showWhy = slot(
+    why,
+    (waits) =>
+      waits.length > 0 && [
+        h("h3", "Waiting for"),
+        waits.slice(0, MOST).map(({ kind, text }) => {
+          const name = STUCK.has(kind) ? "alert" : "clock";
+          return h("div.note", { "data-icon": name }, icon(name), h("div", sentence(text)));
+        }),
+        waits.length > MOST && h("p.muted", `and ${waits.length - MOST} more`),
+      ],
+  );
   let [stale, checked] = [true, 0];
 
   // A worker that has gone makes no event, so a busy thread is also asked about every few seconds.

@@ -1,0 +1,150 @@
+"""The official `openai` client against the gateway."""
+
+import asyncio
+
+import openai
+import pytest
+
+from handloom import Agent, Human, RoundRobin, TextMention, node
+from handloom.testing import Call, Fail, Hold, Say
+from tests.gateway.hosting import TOKEN, hosted
+from tests.gateway.teams import cashier, echo
+from tests.support.waiting import until
+
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+
+
+@pytest.fixture
+async def sdk(gateway):
+    async with openai.AsyncOpenAI(base_url=f"{gateway}/v1", api_key=TOKEN) as sdk:
+        yield sdk
+
+
+def user(content):
+    return {"role": "user", "content": content}
+
+
+async def say(sdk, model, chat, text, **options):
+    """Adds a turn to `chat`, as a chat UI does."""
+    chat.append(user(text))
+    completion = await sdk.chat.completions.create(model=model, messages=chat, **options)
+    chat.append({"role": "assistant", "content": completion.choices[0].message.content})
+    return chat[-1]["content"]
+
+
+async def test_lists_teams_as_models(sdk, serve):
+    await serve(echo, Human("person"))
+    assert {model.id async for model in sdk.models.list()} == {"echo", "person"}
+    assert (await sdk.models.retrieve("echo")).id == "echo"
+    with pytest.raises(openai.NotFoundError, match="deployed: echo, person"):
+        await say(sdk, "gpt-6-luna", [], "Hello.")
+
+
+async def test_streamed_content_is_the_final_output(sdk, serve, provider, client):
+    @node
+    def critic(ctx) -> str:
+        return "APPROVE" if "Short" in ctx.messages[-1].text else "Shorter."
+
+    provider.script = {
+        "writer": [Say("Cut off half way", error_after=2), "A long draft.", "Short ✓"]
+    }
+    writer = Agent("writer", "gpt-6-luna")
+    await serve(RoundRobin("editing", [writer, critic], stop=TextMention("APPROVE")))
+    async with sdk.chat.completions.stream(
+        model="editing", messages=[user("Write.")], stream_options={"include_usage": True}
+    ) as stream:
+        completion = await stream.get_final_completion()
+
+    result, [choice] = await client.result(completion.thread_id), completion.choices
+    assert choice.message.content == result.output == "Short ✓"
+    assert (choice.message.role, choice.finish_reason) == ("assistant", "stop")
+    assert choice.message.reasoning_content.endswith("writer: A long draft.\n\nwriter: Short ✓")
+    assert completion.usage.total_tokens == result.usage.tokens > 0
+
+
+async def test_each_turn_sees_the_history_as_it_was_sent(sdk, serve, provider):
+    provider.script = {"helper": ["Hello, Ada.", "Ada.", "Bo."]}
+    await serve(Agent("helper", "gpt-6-luna"))
+    chat = [{"role": "system", "content": "Be brief."}]
+    image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXEL}"}}
+    await say(sdk, "helper", chat, [{"type": "text", "text": "I am Ada."}, image], temperature=0)
+    assert await say(sdk, "helper", chat, "Who am I?") == "Ada."
+    for heard in ("Be brief.", "I am Ada.", "Hello, Ada.", "Who am I?"):
+        assert provider.requests[1].text.count(heard) == 1
+    assert PIXEL in str(provider.requests[1].body)
+
+    await say(
+        sdk, "helper", [user("I am Bo."), {"role": "assistant", "content": "Hi."}], "And now?"
+    )
+    assert "Ada" not in provider.requests[2].text
+
+
+async def test_a_named_thread_holds_the_history(sdk, serve, client):
+    await serve(echo)
+    chat = []
+    for text in ("One.", "Two."):
+        assert await say(sdk, "echo", chat, text, metadata={"thread_id": "t"}) == text
+    assert [m.text for m in (await client.snapshot("t")).messages] == ["One."] * 2 + ["Two."] * 2
+
+
+async def test_the_next_message_answers_what_the_run_asks(sdk, serve, provider):
+    refunds = [Call("refund", {"amount": amount}) for amount in (500, 5)]
+    provider.script = {"cashier": [*refunds, "Done."]}
+    await serve(cashier(paid := []), Human("person"))
+    chat = []
+    assert '{"amount":500}' in await say(sdk, "cashier", chat, "Refund me.")
+    assert '{"amount":5}' in await say(sdk, "cashier", chat, "I do not approve of that.")
+    assert await say(sdk, "cashier", chat, "Approve") == "Done."
+    # Regenerating the last reply refunds nothing more.
+    assert await say(sdk, "cashier", chat[:-2], "Approve") == "Done."
+    assert paid == [5]
+
+    assert (await say(sdk, "person", chat := [], "Which {city}?")).startswith("Which {city}?")
+    assert await say(sdk, "person", chat, "Oslo") == "Oslo"
+
+
+async def test_a_failed_run_is_an_error_that_is_not_retried(sdk, serve, provider):
+    provider.script = {"helper": Fail(401)}
+    await serve(Agent("helper", "gpt-6-luna"))
+    with pytest.raises(openai.APIStatusError, match="is failed"):
+        await say(sdk, "helper", [], "Hello.")
+    stream = await sdk.chat.completions.create(model="helper", messages=[user("Hi.")], stream=True)
+    with pytest.raises(openai.APIError, match="is failed"):
+        [chunk async for chunk in stream]
+    assert len(provider.requests) == 2
+
+
+async def test_fetches_no_image(sdk, serve, gateway):
+    await serve(echo)
+    image = {"type": "image_url", "image_url": {"url": f"{gateway}/console/icon.svg"}}
+    with pytest.raises(openai.BadRequestError, match="No address is fetched"):
+        await say(sdk, "echo", [], [image])
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_hanging_up_cancels_the_run(http, serve, provider, client, stream):
+    provider.script = {"helper": Say("Slow words", hold=(hold := Hold(after=1)))}
+    await serve(Agent("helper", "gpt-6-luna"))
+    body = {"model": "helper", "messages": [user("Hi.")], "metadata": {"thread_id": "t"}}
+    asking = asyncio.create_task(http.post("/chat/completions", json=body | {"stream": stream}))
+    await until(hold.reached.is_set)
+    asking.cancel()
+    assert (await client.result("t")).status == "cancelled"
+
+
+async def test_a_chat_finishes_while_the_gateway_drains(serve, provider, client):
+    provider.script = {"helper": Say("Slow words", delay=1)}
+    await serve(Agent("helper", "gpt-6-luna"))
+    client.bus.settings = client.bus.settings.model_copy(update={"drain": 60})
+
+    async def read(stream):
+        return "".join([chunk.choices[0].delta.content or "" async for chunk in stream])
+
+    async with hosted(client) as url:
+        sdk = openai.AsyncOpenAI(base_url=f"{url}/v1", api_key=TOKEN)
+        stream = await sdk.chat.completions.create(
+            model="helper", messages=[user("Hi.")], stream=True
+        )
+        reading = asyncio.create_task(read(stream))
+    async with sdk:
+        assert await reading == "Slow words"
