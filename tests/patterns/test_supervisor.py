@@ -102,3 +102,9 @@ async def test_a_nested_team_gives_back_only_its_result(run, provider):
         4,
     )
     assert "Shorter" not in provider.requests[-1].text
+
+
+async def test_a_runs_limits_reach_generated_nodes(run, provider):
+    provider.script = {"brief:chooser": ["Unclear."]}
+    result = await run(supervisor(), limits={"brief:chooser": 1})
+    assert result.stop_reason == "max_tool_turns"

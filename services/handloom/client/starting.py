@@ -77,7 +77,8 @@ def _limited(team: TeamSpec, limits: Mapping[str, int]) -> TeamSpec:
         )
         # Built anew, because a copy would keep the old one's cached children.
         fields = {name: getattr(spec, name) for name in type(spec).model_fields}
-        changes = {"max_turns": turns, "members": tuple(map(apply, spec.members))}
-        return cast("S", spec.model_validate(fields | changes))
+        for name in fields.keys() & {"members", "helpers"}:
+            fields[name] = tuple(map(apply, fields[name]))
+        return cast("S", spec.model_validate(fields | {"max_turns": turns}))
 
     return apply(team)
