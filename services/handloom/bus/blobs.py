@@ -15,7 +15,8 @@ from urllib.parse import unquote
 from cachetools import LRUCache
 from pydantic_core import from_json, to_json
 
-from handloom.bus.jetstream import JetStream
+from handloom.bus.jetstream import JetStream, RefusedError
+from handloom.bus.log import EXPECTED
 from handloom.errors import NotFoundError
 from handloom_contracts.messages import Message
 from handloom_contracts.subjects import Subjects, token
@@ -51,12 +52,10 @@ class Blobs:
         if await self._js.last(self.stream, meta):
             return digest.hexdigest()
         upload = f"{token(thread)}.{digest.hexdigest()}.{secrets.token_hex(6)}"
-        starts = range(0, len(body), _CHUNK)
+        starts, last = range(0, len(body), _CHUNK), 0
         for start in starts:
-            once = {"Nats-Msg-Id": f"{upload[-12:]}.{start}"}
-            await self._js.publish(
-                f"$O.{self.bucket}.C.{upload}", body[start : start + _CHUNK], once
-            )
+            chunk = body[start : start + _CHUNK]
+            last = await self._add_chunk(f"$O.{self.bucket}.C.{upload}", chunk, last)
         info = {
             "name": f"{token(thread)}/{digest.hexdigest()}",
             "bucket": self.bucket,
@@ -69,16 +68,31 @@ class Blobs:
         await self._js.publish(meta, to_json(info), {"Nats-Rollup": "sub"})
         return digest.hexdigest()
 
+    async def _add_chunk(self, subject: str, chunk: bytes, after: int) -> int:
+        """Stores it once. A message id would do that only through outages of under two minutes."""
+        while True:
+            try:
+                return await self._js.publish(subject, chunk, {EXPECTED: str(after)})
+            except RefusedError as error:
+                if not error.lost_race:
+                    raise
+            # Nobody else writes this subject, so the winner was an earlier try.
+            if not (last := await self._js.last(self.stream, subject)):
+                if after:
+                    return 0  # Its thread is being erased, and will refuse the event.
+            elif last["seq"] != after:
+                return int(last["seq"])
+            await asyncio.sleep(0.01)
+
     async def get(self, thread: str, digest: str) -> bytes:
-        # A replica that lags may not have the last chunk yet.
-        for delay in (0.05, 0.5, 2, 0):
+        # A replica that lags may not have the last chunk yet, so the second read asks the leader.
+        for scan in (self._js.scan, self._js.scan_all):
             if not (meta := await self._js.last(self.stream, self.meta(thread, digest))):
                 break
             subject = f"$O.{self.bucket}.C.{from_json(b64decode(meta['data']))['nuid']}"
-            body = b"".join([chunk.body async for chunk in self._js.scan(self.stream, subject)])
+            body = b"".join([chunk.body async for chunk in scan(self.stream, subject)])
             if sha256(body).hexdigest() == digest:
                 return body
-            await asyncio.sleep(delay)
         raise NotFoundError(f"A large value of thread {thread!r} is gone. Was the thread erased?")
 
     async def stash(self, thread: str, value: B, mentions: Sequence[str] = ()) -> B:

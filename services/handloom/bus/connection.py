@@ -53,7 +53,8 @@ async def connect(settings: Settings, wait: float = 0) -> Client:
         nonlocal failures
         cause = redact(str(error)) or type(error).__name__
         if established:
-            logger.log(logging.DEBUG if nats.is_reconnecting else logging.WARNING, "%s", cause)
+            trying = nats.is_reconnecting or nats.is_connecting
+            logger.log(logging.DEBUG if trying else logging.WARNING, "%s", cause)
             return
         if isinstance(error, SecureConnWantedError):
             raise UsageError(f"NATS at {where} has no TLS. Turn it on, or unset the TLS settings.")

@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _TIMEOUT = 3.0
+_WARN_EVERY = 30.0
 _PAGE = 1000
 _PAGE_BYTES = 8 << 20
 _FULL = {10002, 10023, 10047, 10077}
@@ -55,6 +56,7 @@ class JetStream:
         self.nats, self.patience = nats, patience
         self._inbox = nats.new_inbox()
         self._numbers = itertools.count()
+        self._next_warning = 0.0
         self._waiting: dict[str, tuple[asyncio.Future[list[Msg]], list[Msg], bool]] = {}
 
     async def listen(self) -> None:
@@ -172,7 +174,9 @@ class JetStream:
                     raise UnavailableError(
                         f"NATS has been unavailable for {self.patience:g} s ({error}). Try again."
                     ) from None
-                if delay == 0.32:
+                # Thousands of calls may be waiting for the same thing.
+                if delay > 0.3 and time.monotonic() > self._next_warning:
+                    self._next_warning = time.monotonic() + _WARN_EVERY
                     logger.warning("NATS is unavailable (%s). Trying until it is back.", error)
             await asyncio.sleep(delay)
             delay = min(delay * 2, 0.5)

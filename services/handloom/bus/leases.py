@@ -1,6 +1,7 @@
 """Extends this process's leases from a thread and a connection of their own.
 
 A tool that blocks the event loop then keeps its lease, while a dead or frozen process loses it.
+Leases also run out while the servers are away, so a holder can be asked if it is still there.
 """
 
 import asyncio
@@ -9,29 +10,53 @@ from contextlib import asynccontextmanager, suppress
 
 from anyio.from_thread import start_blocking_portal
 from nats.aio.client import Client
+from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 
 from handloom.bus.connection import connect, disconnect
 from handloom.settings import Settings
+from handloom_contracts.subjects import Subjects, token
+
+_SECONDS_TO_ANSWER = 1.0
 
 
 class Leases:
     def __init__(self, settings: Settings) -> None:
         self.seconds = settings.lease
-        self.held: set[str] = set()
-        """The ack subjects of the deliveries in hand."""
+        self.held: dict[str, int] = {}
+        """The ack subjects of the deliveries in hand, with their stream sequences."""
         self._settings = settings
 
     @asynccontextmanager
-    async def extended(self) -> AsyncIterator[None]:
+    async def extended(self, worker: str | None = None) -> AsyncIterator[None]:
+        """As `worker`, it also answers `holds`."""
         with start_blocking_portal(name="handloom-leases") as portal:
             nats = await asyncio.wrap_future(portal.start_task_soon(connect, self._settings, 60))
+            if worker:
+                await asyncio.wrap_future(portal.start_task_soon(self._answer, nats, worker))
             extending = portal.start_task_soon(self._extend, nats)
             try:
                 yield
             finally:
                 extending.cancel()
                 portal.call(disconnect, nats)
+
+    async def holds(self, nats: Client, worker: str, sequence: int) -> bool:
+        """Whether that worker is alive, and has the message in hand."""
+        seconds = min(_SECONDS_TO_ANSWER, self.seconds / 2)
+        try:
+            return bool((await nats.request(self._subject(worker), b"%d" % sequence, seconds)).data)
+        except NatsError:
+            return False
+
+    async def _answer(self, nats: Client, worker: str) -> None:
+        async def answer(asked: Msg) -> None:
+            await asked.respond(b"held" if int(asked.data) in self.held.copy().values() else b"")
+
+        await nats.subscribe(self._subject(worker), cb=answer)
+
+    def _subject(self, worker: str) -> str:
+        return Subjects(self._settings.tenant).under("lease", token(worker))
 
     async def _extend(self, nats: Client) -> None:
         while True:

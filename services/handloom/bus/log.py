@@ -1,5 +1,6 @@
 """The event stream: compare-and-append on a thread, and reading it back."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from handloom_contracts.facts import Fact
 from handloom_contracts.subjects import COPY, NOBODY, Subjects
 
 EXPECTED = "Nats-Expected-Last-Subject-Sequence"
+_LAG_WAITS = (0.01, 0.04, 0.2, 0.75, 1, 1, 1)
 
 
 class Extent(NamedTuple):
@@ -42,10 +44,17 @@ class Log:
         """The messages past a stream sequence, of one thread or of all."""
         return self._js.scan(self.stream, self._subjects.event(thread), after)
 
-    async def tail(self, thread: str) -> int:
-        """The thread's last sequence, as the stream's leader knows it."""
-        last = await self._js.last(self.stream, self._subjects.event(thread))
-        return int(last["seq"]) if last else 0
+    async def tail(self, thread: str, known: int = 0) -> int:
+        """The thread's last sequence, as the stream's leader knows it.
+
+        A follower can show a write before the leader does, so it is given time to reach `known`.
+        """
+        for seconds in (*_LAG_WAITS, 0):
+            last = await self._js.last(self.stream, self._subjects.event(thread))
+            if (tail := int(last["seq"]) if last else 0) >= known:
+                break
+            await asyncio.sleep(seconds)
+        return tail
 
     async def extent(self) -> Extent:
         state = (await self._js.api(f"STREAM.INFO.{self.stream}"))["state"]

@@ -30,11 +30,11 @@ class Delivery:
         count, sequence = tokens[4:6] if len(tokens) == 9 else tokens[6:8]
         self.message, self.count, self._leases = message, int(count), leases
         self.stored = Stored(int(sequence), message.subject, message.data)
-        leases.held.add(message.reply)
+        leases.held[message.reply] = int(sequence)
 
     def release(self) -> None:
         """Stops extending the lease."""
-        self._leases.held.discard(self.message.reply)
+        self._leases.held.pop(self.message.reply, None)
 
     async def ack(self) -> None:
         self.release()

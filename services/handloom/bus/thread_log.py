@@ -90,7 +90,7 @@ class ThreadLog:
             elif self.sequence < stored.sequence:
                 await self._read_on(stored, event)
                 if self.sequence < stored.sequence:
-                    await self._confirm()
+                    await self._confirm(stored.sequence)
 
     async def sync(self) -> Thread:
         """The state with every acknowledged event in it."""
@@ -148,9 +148,10 @@ class ThreadLog:
         settles = any(commit.settles for commit in commits)
         drafts = list(settle(self.state, pen)) if settles else []
         for commit in commits:
+            commit.refusal = None
             if not commit.proposal or self._sent.get(commit.id):
                 continue
-            state, commit.refusal = drafts[-1].after if drafts else self.state, None
+            state = drafts[-1].after if drafts else self.state
             try:
                 admit(state, commit.proposal)
             except HandloomError as refusal:
@@ -178,10 +179,11 @@ class ThreadLog:
         self._sent[appended.event.id] = True
         self._writer.on_append(appended)
 
-    async def _confirm(self) -> bool:
+    async def _confirm(self, known: int = 0) -> bool:
         """Reads on to the leader's tail. Whether anything changed."""
         self._confirmations += 1
-        before, tail = self.sequence, await self._writer.log.tail(self.id)
+        before = self.sequence
+        tail = await self._writer.log.tail(self.id, max(before, known))
         if tail < self.sequence:
             # The thread has expired, or the stream was restored from an older copy.
             self.state, self.sequence, self.size = Thread(), 0, 0

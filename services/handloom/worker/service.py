@@ -78,7 +78,7 @@ async def hosting(
         await presence.check_whole()
 
         leases = Leases(bus.settings)
-        await stack.enter_async_context(leases.extended())
+        await stack.enter_async_context(leases.extended(host.id))
         worker = Worker(host, leases, nodes, None if thread is None else presence.is_attended)
         await stack.enter_async_context(FastStream(_listeners(worker), logger=None))
         for seconds, chore in (

@@ -42,7 +42,7 @@ class Worker:
     ) -> None:
         """`accepts` says whether a thread's steps may run here. By default, all may."""
         self.host, self.bus, self.nodes = host, host.bus, nodes
-        self._accepts, self._solitude = accepts, Solitude()
+        self._leases, self._accepts, self._solitude = leases, accepts, Solitude()
         self._attempts: dict[str, dict[Attempt, Delivery]] = defaultdict(dict)
         bus = host.bus
         queue = partial(Queue, bus.js, leases, capacity=bus.settings.concurrency)
@@ -118,7 +118,7 @@ class Worker:
                 await self._work(node, event, log, delivery)
             else:
                 await log.settle()
-                await delivery.ack()
+                await _acknowledge(delivery, log)
             self.bus.threads.keep(log)
         except MalformedError as error:
             await self.bus.parked.add("worker", stored, str(error))
@@ -135,10 +135,12 @@ class Worker:
             await delivery.postpone(2)
             return
         alone = delivery.count >= SUSPECT_FROM and log.state.work(item) is not None
+        if alone and await self._is_in_other_hands(item, log, delivery):
+            return
         await self._solitude.enter(alone=alone)
         try:
-            if delivery.count > 1 or datetime.now(UTC) - item.time > _FRESH:
-                await log.sync()
+            if await self._is_in_other_hands(item, log, delivery):
+                return
             if task := log.state.work(item):
                 attempt = Attempt(self.host, log, task)
                 self._attempts[log.id][attempt] = delivery
@@ -154,4 +156,21 @@ class Worker:
             self._solitude.leave(alone=alone)
         # If the work is still open, a later attempt holds it, and the acknowledgement is theirs.
         if not log.state.work(item):
-            await delivery.ack()
+            await _acknowledge(delivery, log)
+
+    async def _is_in_other_hands(
+        self, item: Event[Fact], log: ThreadLog, delivery: Delivery
+    ) -> bool:
+        """A delivery proves no death. An outage, a new consumer or a thaw also brings one."""
+        if delivery.count > 1 or datetime.now(UTC) - item.time > _FRESH:
+            await log.sync()
+        task = log.state.work(item)
+        if not task or task.written < item.position or task.worker in (None, self.host.id):
+            return False
+        return await self._leases.holds(self.bus.nats, task.worker or "", delivery.stored.sequence)
+
+
+async def _acknowledge(delivery: Delivery, log: ThreadLog) -> None:
+    # A state that has not got as far as the item shows no work either.
+    if log.sequence >= delivery.stored.sequence:
+        await delivery.ack()

@@ -1,0 +1,124 @@
+"""What an outage or a replica that lags must not be mistaken for."""
+
+import asyncio
+
+import handloom
+from handloom import Agent, node, tool
+from handloom.bus import log
+from handloom.bus.jetstream import JetStream
+from handloom.testing import Call
+from handloom_contracts.facts import Asked, Suspected, ToolStarted
+from tests.support.relay import Relay
+from tests.support.waiting import events_of, until
+
+
+async def test_a_redelivery_takes_nothing_from_a_worker_that_is_alive(
+    client, serve, provider, monkeypatch
+):
+    monkeypatch.setenv("HANDLOOM_LEASE", "3")
+    provider.script = {"clerk": [Call("mail"), "Done."]}
+    sent, go = [], asyncio.Event()
+
+    @tool
+    async def mail() -> None:
+        sent.append(1)
+        await go.wait()
+
+    team = Agent("clerk", "gpt-6-luna", tools=[mail])
+    holder = await serve(team)
+    await client.start(team, "Go.", thread_id="t")
+    await until(lambda: sent)
+    await serve(team)
+    queue, js = holder.queues[0], client.bus.js
+    await queue.stop()
+
+    async def deliveries():
+        info = await js.api(f"CONSUMER.INFO.{queue.stream}.{queue.name}")
+        return info["delivered"]["consumer_seq"]
+
+    # To the server, this is what an outage that outlasts the lease comes to.
+    [ack_subject] = [each for each in queue._leases.held if queue.name in each]
+    while await deliveries() < 6:
+        await js.nats.publish(ack_subject, b"-NAK")
+        await asyncio.sleep(0.05)
+    go.set()
+
+    assert (await client.result("t")).output == "Done."
+    events = await events_of(client, "t", ToolStarted, Suspected, Asked)
+    assert [type(event.data) for event in events] == [ToolStarted]
+
+
+async def test_an_item_that_reads_do_not_show_yet_is_not_acknowledged(client, serve, monkeypatch):
+    monkeypatch.setenv("HANDLOOM_LEASE", "0.5")
+    monkeypatch.setattr(log, "_LAG_WAITS", ())
+    team = node(name="solo")(lambda ctx: "Done.")
+    worker = await serve(team)
+    await worker.queues[0].stop()
+    await client.start(team, "Go.", thread_id="t")
+    await until(lambda: client.bus.log.tail("t", 2))
+
+    blind = []
+
+    async def nothing(self, stream, subject, after=None):
+        blind.append(subject)
+        return None if after is None else ([], False)
+
+    def hiding(method):
+        def read(self, stream, subject, *after):
+            lags = self is not client.bus.js and ".event." in subject and len(blind) < 4
+            return (nothing if lags else method)(self, stream, subject, *after)
+
+        return read
+
+    monkeypatch.setattr(JetStream, "last", hiding(JetStream.last))
+    monkeypatch.setattr(JetStream, "page", hiding(JetStream.page))
+    await serve(team)
+    assert (await asyncio.wait_for(client.result("t"), 30)).output == "Done."
+    assert len(blind) == 4
+
+
+async def test_a_leader_that_lags_does_not_empty_a_thread(run, client, monkeypatch):
+    await run(node(name="solo")(lambda ctx: "Done."), thread_id="t")
+    thread, js = client.bus.threads.open("t"), client.bus.js
+    state, last, stale = await thread.sync(), js.last, [{"seq": 1}] * 3
+
+    async def lagging(*where):
+        return stale.pop() if stale else await last(*where)
+
+    monkeypatch.setattr(js, "last", lagging)
+    assert await thread.sync() is state
+
+
+async def test_a_large_value_is_read_past_a_replica_that_lags(client, monkeypatch):
+    blobs, body = client.bus.blobs, bytes(range(256)) * 5000
+    digest = await blobs.put("t", body)
+
+    async def behind(*_):
+        return [], False
+
+    monkeypatch.setattr(client.bus.js, "page", behind)
+    assert await blobs.get("t", digest) == body
+
+
+async def test_a_chunk_sent_again_after_a_long_outage_is_stored_once(client, nats_url):
+    js, stream = client.bus.js, client.bus.blobs.stream
+    config = (await js.api(f"STREAM.INFO.{stream}"))["config"]
+    await js.api(f"STREAM.UPDATE.{stream}", config | {"duplicate_window": 100_000_000})
+    body = bytes(range(256)) * 5000
+    async with Relay(nats_url) as relay, handloom.connect(relay.url) as far:
+        relay.cut_at_reply = b'"seq":2}'
+        digest = await far.bus.blobs.put("t", body)
+        assert relay.cut_at_reply is None
+    assert await client.bus.blobs.get("t", digest) == body
+
+
+async def test_an_outage_is_reported_once_however_many_calls_wait(client, nats_url, caplog):
+    async with Relay(nats_url) as relay, handloom.connect(relay.url) as far:
+        relay.cut()
+        await until(lambda: not far.bus.nats.is_connected)
+        tails = asyncio.gather(*(far.bus.log.tail(f"t{number}") for number in range(50)))
+        await until(lambda: "NATS is unavailable" in caplog.text)
+        relay.mend()
+        await tails
+    assert caplog.text.count("NATS is unavailable") == 1
+    assert len(caplog.records) < 4
