@@ -83,6 +83,17 @@ test-containers: $(READY) .tools/compose/bin/kubectl $(LOCAL_IMAGES)
 test-install: $(READY)
 	$(BIN)/pytest tests/install/install_suite.py
 
+.PHONY: test-browser bench-console screenshots
+# These need `chromium` on the PATH.
+test-browser: $(READY)
+	$(BIN)/pytest tests/browser/test_*.py
+
+bench-console: $(READY)
+	$(BIN)/pytest --quiet --capture=no tests/browser/scale.py
+
+screenshots: $(READY)
+	$(BIN)/pytest tests/browser/screenshots.py
+
 lint: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
