@@ -2,6 +2,8 @@
 
 import asyncio
 
+import uvloop
+
 import handloom
 from handloom import Agent, node, tool
 from handloom.bus import log
@@ -122,3 +124,29 @@ async def test_an_outage_is_reported_once_however_many_calls_wait(client, nats_u
         await tails
     assert caplog.text.count("NATS is unavailable") == 1
     assert len(caplog.records) < 4
+
+
+def test_a_write_to_a_socket_that_has_just_broken_is_only_lost(tenant):
+    async def break_and_write():
+        async with handloom.connect() as client:
+            nats = client.bus.nats
+            await nats.flush()
+            # The first write to a broken socket ends this task, and later ones go straight out.
+            nats._flusher_task.cancel()
+            await asyncio.wait([nats._flusher_task])
+            nats._transport._io_writer.transport.abort()
+            await nats.publish("nobody", b"")
+            return await client.bus.log.tail("t")
+
+    # Services run on uvloop, whose sockets raise where those of asyncio do not.
+    assert uvloop.run(break_and_write()) == 0
+
+
+async def test_a_server_that_has_stopped_reading_is_left_for_another(client, nats_url):
+    async with Relay(nats_url) as relay, handloom.connect(relay.url) as far:
+        nats = far.bus.nats
+        for writer in relay._writers:
+            writer.transport.pause_reading()
+        nats._transport.write(b"PING\r\n" * 5_000_000)
+        await nats.force_reconnect()
+        await until(lambda: nats.is_connected, 10)

@@ -5,10 +5,11 @@ import logging
 import ssl
 import time
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from urllib.parse import urlsplit
 
-from nats.aio.client import Client
+from nats.aio.client import Client, Srv
+from nats.aio.transport import TcpTransport
 from nats.errors import Error as NatsError
 from nats.errors import SecureConnWantedError
 
@@ -23,7 +24,43 @@ logger = logging.getLogger(__name__)
 OLDEST_SERVER = (2, 12)
 
 
+class _Socket(TcpTransport):
+    """Loses what is written once it has broken, where nats-py would raise in the task that wrote.
+
+    The read loop notices the break, and reconnects.
+    """
+
+    def __init__(self, connected: TcpTransport) -> None:
+        vars(self).update(vars(connected))
+
+    def write(self, payload: bytes) -> None:
+        self.writelines([payload])
+
+    def writelines(self, payload: list[bytes]) -> None:
+        if self._io_writer and not self._io_writer.is_closing():
+            self._io_writer.writelines(payload)
+
+    async def drain(self) -> None:
+        with suppress(OSError):
+            await super().drain()  # type: ignore[no-untyped-call]
+
+    def abort(self) -> None:
+        if self._io_writer:
+            self._io_writer.transport.abort()
+
+
 class _Client(Client):
+    async def _connect_to_server(self, s: Srv) -> None:
+        await super()._connect_to_server(s)
+        if isinstance(self._transport, TcpTransport):
+            self._transport = _Socket(self._transport)
+
+    async def _attempt_reconnect(self) -> None:
+        # Closing would first wait for a server that has gone silent to take what is unsent.
+        if isinstance(self._transport, _Socket):
+            self._transport.abort()
+        await super()._attempt_reconnect()
+
     @staticmethod
     def _parse_header_lines(raw: bytes) -> dict[str, str]:
         # nats-py looks at each character of each name, which took a fifth of a worker's time.
