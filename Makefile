@@ -94,6 +94,21 @@ bench-console: $(READY)
 screenshots: $(READY)
 	$(BIN)/pytest tests/browser/screenshots.py
 
+.PHONY: chaos chaos-short chaos-mutants endurance
+# ARGS chooses seeds, sizes and how many days run at once. See: make chaos ARGS=--help
+chaos: $(READY)
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+chaos-short: $(READY)
+	$(BIN)/python -m tests.chaos --seeds 1 --size short
+	$(BIN)/pytest tests/chaos/restarts.py
+
+chaos-mutants: $(READY)
+	$(BIN)/python -m tests.chaos.mutants
+
+endurance: $(READY)
+	$(BIN)/pytest --quiet tests/chaos/endurance.py
+
 lint: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check

@@ -1,0 +1,27 @@
+"""The refund desk's other systems. They are at `OFFICE_URL`, or else samples answer."""
+
+import json
+import os
+from urllib.request import urlopen
+
+from handloom import OutcomeUnknownError
+
+SAMPLES = {
+    "orders": {"cents": 4200, "shipped": True},
+    "history": {"entries": "Twelve orders, and no claim before."},
+    "legal": {"terms": "Breakage in transit is refunded."},
+    "carrier": {"status": "Delivered, with the box dented."},
+    "bank": {"paid": True},
+    "mailer": {"sent": True},
+}
+
+
+def ask(system: str, **fields: object) -> dict:
+    if not (url := os.environ.get("OFFICE_URL")):
+        return SAMPLES[system]
+    try:
+        with urlopen(f"{url}/{system}", json.dumps(fields).encode(), timeout=120) as reply:
+            return json.load(reply)
+    except OSError as error:
+        # The request may have arrived, so this is not the same as a failure.
+        raise OutcomeUnknownError from error
