@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from tests.benchmarks import alone, report, side_by_side
+from tests.benchmarks import alone, log, patterns, report, side_by_side
 from tests.benchmarks.contestants import PEERS
 from tests.benchmarks.deployment import Handloom
 from tests.benchmarks.figures import HANDLOOM, Measure, Row
@@ -17,13 +17,17 @@ from tests.benchmarks.processes import BUILD
 from tests.benchmarks.sizes import TINY, Size
 
 CONTESTANTS = {HANDLOOM: Handloom()} | PEERS
-WORKLOADS = side_by_side.WORKLOADS | alone.WORKLOADS
-OPT_IN = {"big_log"}
+WORKLOADS = side_by_side.WORKLOADS | alone.WORKLOADS | log.WORKLOADS | patterns.WORKLOADS
+OPT_IN = ("stream_limit", "big_log", "patterns")
 
 
-@click.command()
+@click.command(
+    epilog=f"Slow workloads, which run only when named or with --all: {', '.join(OPT_IN)}."
+)
 @click.argument("workloads", nargs=-1, type=click.Choice(WORKLOADS))
 @click.option("--only", multiple=True, type=click.Choice(CONTESTANTS), help="Repeat for more.")
+@click.option("--all", "everything", is_flag=True, help="Run the slow workloads too.")
+@click.option("--markdown", is_flag=True, help="Print the tables as Markdown.")
 @click.option("--tiny", is_flag=True, help="Only show that everything runs.")
 @click.option(
     "--size",
@@ -33,11 +37,13 @@ OPT_IN = {"big_log"}
     metavar="NAME N",
     help=f"Change one of: {', '.join(asdict(TINY))}.",
 )
-@click.option("--output", type=Path, default=BUILD / "bench.json", help="The chart goes beside it.")
-def main(workloads, only, tiny, changes, output):
-    """Measure Handloom and its peers. With no workload named, all but big_log are run."""
+@click.option(
+    "--output", type=Path, default=BUILD / "bench.json", help="A chart and Markdown go beside it."
+)
+def main(workloads, only, everything, markdown, tiny, changes, output):
+    """Measure Handloom and its peers."""
     size = replace(TINY if tiny else Size(), **dict(changes))
-    workloads = workloads or [name for name in WORKLOADS if name not in OPT_IN]
+    workloads = workloads or [name for name in WORKLOADS if everything or name not in OPT_IN]
     heats = [
         (workload, name)
         for workload in workloads
@@ -60,11 +66,12 @@ def main(workloads, only, tiny, changes, output):
         if figures is None:
             failures.append((workload, name))
         for measure, value in figures or ():
-            rows.setdefault(measure, Row(workload, measure)).values[name] = value
+            rows.setdefault(measure, Row(workload, measure)).values[measure.column or name] = value
     for row in rows.values():
         row.is_complete = row.workload not in dict(failures)
     failed = [f"{workload}: {name}" for workload, name in failures]
-    report.print_table([*rows.values()])
+    show = report.print_markdown if markdown else report.print_table
+    show([*rows.values()])
     report.write(output, [*rows.values()], size, failed)
     if failed:
         raise click.ClickException(f"The results leave out what failed: {'; '.join(failed)}.")

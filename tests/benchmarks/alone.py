@@ -12,6 +12,7 @@ from handloom.testing import Say, ScriptedProvider
 from tests.benchmarks import work
 from tests.benchmarks.deployment import COMMAND, server
 from tests.benchmarks.figures import Measure
+from tests.benchmarks.log import run_seconds
 from tests.benchmarks.processes import ENVIRONMENT, cpu_seconds, wait_for, wait_until_idle
 from tests.benchmarks.side_by_side import load
 from tests.telemetry.collector import Collector
@@ -109,7 +110,7 @@ def tracing(handloom, folder, size):
 
 def idle_memory(handloom, folder, size):
     with server(folder, "ring") as site, site.workers() as workers, site.driver() as client:
-        _run_seconds(client, size)
+        run_seconds(client, size)
         wait_until_idle()
         resident = max(psutil.Process(worker.pid).memory_info().rss for worker in workers)
     yield (
@@ -128,83 +129,7 @@ def help_time(handloom, folder, size):
     yield Measure("help_time", "handloom --help", "ms"), median(seconds) * 1000
 
 
-def rebuild(handloom, folder, size):
-    with handloom.start(folder, "ring") as site, site.driver() as client:
-        events = _fill(site, client, size, size.rebuild_events)
-        wait_until_idle()
-        _, before = client.do("call", method="threads")
-        seconds = median(client.do("call", method="rebuild")[0] for _ in range(size.repeats))
-        _, after = client.do("call", method="threads")
-    work.expect("the rebuilt threads", after, before)
-    work.expect("the events projected", sum(thread["position"] for thread in after), events)
-    yield Measure("rebuild", "Projector rebuild", "events/s", True), events / seconds
-
-
-def big_log(handloom, folder, size):
-    with server(folder, "ring") as site:
-        # Each old thread is resumed once, so that all are of one length.
-        oldest = [f"old-{number}" for number in range(2 * size.repeats)]
-        with site.workers(), site.driver() as client:
-            for thread in oldest:
-                _resume_seconds(client, size, thread)
-        small = [_cold_start(site, size, thread) for thread in oldest[1::2]]
-        with site.workers(), site.driver() as client:
-            _fill(site, client, size, size.big_log_events)
-        big = [_cold_start(site, size, thread) for thread in oldest[::2]]
-    titles = {"start": "workers' start", "resume": "a cold resume", "run": "a new run"}
-    for key, part in titles.items():
-        title = f"{size.big_log_events:,} events against few: {part}"
-        yield (
-            Measure(f"big_log_{key}", title, "times"),
-            median(each[key] for each in big) / median(each[key] for each in small),
-        )
-
-
-def _cold_start(site, size, thread):
-    """With new workers and a new client, so that nothing is cached."""
-    wait_until_idle()
-    with site.driver(replicas=0) as client:
-        start = time.perf_counter()
-        with site.workers():
-            _run_seconds(client, size)
-            return {
-                "start": time.perf_counter() - start,
-                "resume": _resume_seconds(client, size, thread),
-                "run": median(_run_seconds(client, size) for _ in range(9)),
-            }
-
-
-def _run_seconds(client, size):
-    [(seconds, _)] = client.do("relay", runs=1, at_once=1, turns=size.turns, size=size.reply_bytes)
-    return seconds
-
-
-def _resume_seconds(client, size, thread):
-    turns = 7 * len(work.RING)  # whole rounds, so that the next run begins with the first speaker
-    task = work.message(0, "user", size.reply_bytes)
-    seconds, replies = client.do("call", method="relay", thread=thread, task=task, turns=turns)
-    work.check_relay(replies, turns, size.reply_bytes)
-    return seconds
-
-
-def _fill(site, client, size, events):
-    """Runs relays until the log holds that many events. Returns how many it holds."""
-    while (stored := site.appends()) < events:
-        runs = min(1000, 1 + (events - stored) // size.turns)
-        client.do("relay", runs=runs, at_once=size.runs, turns=size.turns, size=size.reply_bytes)
-    return stored
-
-
 WORKLOADS = {
     each.__name__: each
-    for each in (
-        takeover,
-        slow_provider,
-        streams,
-        tracing,
-        idle_memory,
-        help_time,
-        rebuild,
-        big_log,
-    )
+    for each in (takeover, slow_provider, streams, tracing, idle_memory, help_time)
 }

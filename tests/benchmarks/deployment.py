@@ -14,9 +14,9 @@ from handloom.bus.local_server import local_server
 from handloom.teams.loading import load
 from handloom_contracts.subjects import Subjects
 from tests.benchmarks import work
-from tests.benchmarks.processes import Driver, bytes_in, driver, running
+from tests.benchmarks.processes import PROGRAMS, Driver, bytes_in, driver, running
 
-COMMAND = Path(sys.executable).with_name("handloom")
+COMMAND = PROGRAMS / "handloom"
 
 
 class Deployment:
@@ -27,8 +27,8 @@ class Deployment:
         self._services = load(str(self._file)).app.services()
         self._env = {"NATS_URL": url, "HANDLOOM_DATA": str(self.data)} | env
 
-    def command(self, *arguments) -> AbstractContextManager[subprocess.Popen]:
-        return running([COMMAND, *arguments], self.folder, self._env)
+    def command(self, *arguments, **options) -> AbstractContextManager[subprocess.Popen]:
+        return running([COMMAND, *arguments], self.folder, self._env, **options)
 
     @contextmanager
     def workers(self) -> Iterator[list[subprocess.Popen]]:
@@ -50,7 +50,7 @@ class Deployment:
 
     def appends(self) -> int:
         async def count() -> int:
-            async with await nats.connect(self._url) as connection:
+            async with await nats.connect(self._url.split(",")) as connection:
                 info = await connection.jetstream().stream_info(Subjects("default").store("events"))
             return info.state.messages
 
@@ -58,9 +58,9 @@ class Deployment:
 
 
 @contextmanager
-def server(folder: Path, team: str, **env: str) -> Iterator[Deployment]:
+def server(folder: Path, team: str, start_nats=local_server, **env: str) -> Iterator[Deployment]:
     """The server and the projector, with no workers yet."""
-    with local_server(folder / "data") as url:
+    with start_nats(folder / "data") as url:
         site = Deployment(folder, team, url, env)
         with site.command("projector") as projector:
             yield site

@@ -11,6 +11,8 @@ class Measure:
     title: str
     unit: str
     more_is_better: bool = False
+    column: str | None = field(default=None, compare=False)
+    """For one of several figures of Handloom's that share a row."""
 
 
 @dataclass
@@ -18,7 +20,7 @@ class Row:
     workload: str
     measure: Measure
     values: dict[str, float] = field(default_factory=dict)
-    """By contestant."""
+    """By contestant, or by the measure's column."""
     is_complete: bool = True
     """If a contestant failed, nobody is known to be the best."""
 
@@ -30,7 +32,7 @@ class Row:
         return ours / theirs if self.measure.more_is_better else theirs / ours
 
     def best_peer(self, references: set[str]) -> str | None:
-        if not self.is_complete:
+        if not self.is_complete or self.measure.column:
             return None
         peers = [name for name in self.values if name != HANDLOOM and name not in references]
         best = max if self.measure.more_is_better else min

@@ -4,15 +4,18 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx2
 import psutil
 
 ROOT = Path(__file__).parents[2]
 BUILD = ROOT / "build"
+PROGRAMS = Path(sys.executable).parent
 
 # Nothing else is inherited, so no key, proxy or exporter of the caller's shell takes part.
 ENVIRONMENT = {
@@ -88,6 +91,12 @@ def wait_for(what: str, condition: Callable[[], object], seconds: float = 120) -
         if time.monotonic() > deadline:
             raise TimeoutError(f"Waited {seconds} s for {what}.")
         time.sleep(0.01)
+
+
+def answers(port: int, path: str) -> bool:
+    with suppress(httpx2.TransportError):
+        return httpx2.get(f"http://127.0.0.1:{port}/{path}", trust_env=False).is_success
+    return False
 
 
 def wait_until_idle() -> None:

@@ -1,4 +1,4 @@
-"""The results as a table, as JSON and as a chart."""
+"""The results as a table, as Markdown, as JSON and as a chart."""
 
 import json
 import math
@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from tests.benchmarks.contestants import PEERS
-from tests.benchmarks.figures import Row
+from tests.benchmarks.figures import HANDLOOM, Row
 from tests.benchmarks.sizes import Size
 
 REFERENCES = {name for name, peer in PEERS.items() if peer.reference}
@@ -29,20 +29,65 @@ def print_table(rows: list[Row]) -> None:
             table.add_row(
                 "" if place else row.measure.title,
                 name + notes.get(name, ""),
-                f"{value:,.{0 if value >= 100 else 2}f} {row.measure.unit}",
+                f"{_number(value)} {row.measure.unit}",
                 f"{ratio:.2f}" if ratio else "",
             )
         table.add_section()
     Console(width=130).print(table)
 
 
-def write(path: Path, rows: list[Row], size: Size, failures: list[str]) -> None:
-    """Writes `path`, and beside it a chart of the ratios if there are any."""
-    compared = [
+def print_markdown(rows: list[Row]) -> None:
+    print(_markdown(rows), end="")
+
+
+def _markdown(rows: list[Row]) -> str:
+    """The ratios to the best peers, and then every figure, in a table for each set of columns."""
+    ratios = [
+        [_label(row), *map(_number, (row.values[HANDLOOM], row.values[peer])), peer, _times(ratio)]
+        for row, peer, ratio in _compared(rows)
+    ]
+    tables = [(["Work", "Handloom", "Best peer", "Which", "Times better"], ratios)]
+    shared = [row for row in rows if row.values.keys() & PEERS]
+    alone = [row for row in rows if row.values.keys() == {HANDLOOM}]
+    for group in shared, alone, [row for row in rows if row.measure.column]:
+        names = list(dict.fromkeys(name for row in group for name in row.values))
+        heads = [f"{name} (not durable)" if name in REFERENCES else name for name in names]
+        lines = [[_label(row), *(_number(row.values.get(n)) for n in names)] for row in group]
+        tables.append((["Work", *heads], lines))
+    return "\n".join(
+        "".join(f"| {' | '.join(line)} |\n" for line in [heads, _aligned(heads), *lines])
+        for heads, lines in tables
+        if lines
+    )
+
+
+def _aligned(heads: list[str]) -> list[str]:
+    return ["---", *["---:"] * (len(heads) - 1)]
+
+
+def _label(row: Row) -> str:
+    return f"{row.measure.title} ({row.measure.unit})"
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.2f}" if ratio >= 1 else f"**{ratio:.2f}, a loss**"
+
+
+def _compared(rows: list[Row]) -> list[tuple[Row, str, float]]:
+    return [
         (row, peer, ratio)
         for row in rows
         if (peer := row.best_peer(REFERENCES)) and (ratio := row.times_better(peer))
     ]
+
+
+def write(path: Path, rows: list[Row], size: Size, failures: list[str]) -> None:
+    """Writes `path`, and beside it the tables, and a chart of the ratios if there are any."""
+    compared = _compared(rows)
     ratios = {row.measure.key: round(ratio, 3) for row, _, ratio in compared}
     overheads = [ratios.get(f"model_overhead_{length}") for length in ("short", "long")]
     if all(overheads):
@@ -61,6 +106,7 @@ def write(path: Path, rows: list[Row], size: Size, failures: list[str]) -> None:
     }
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(results, indent=2) + "\n")
+    path.with_suffix(".md").write_text(_markdown(rows))
     chart = path.with_suffix(".svg")
     chart.unlink(missing_ok=True)
     if compared:

@@ -17,6 +17,10 @@ class Size:
     long_history: int = 500
     slow_runs: int = 2000
     streams: int = 500
+    patterns: int = 14
+    large_task_bytes: int = 100_000
+    subscribed_events: int = 5000
+    appends: int = 20_000
     rebuild_events: int = 40_000
     big_log_events: int = 1_000_000
 
@@ -29,6 +33,9 @@ TINY = Size(
     long_history=40,
     slow_runs=10,
     streams=5,
+    patterns=1,
+    subscribed_events=100,
+    appends=200,
     rebuild_events=200,
     big_log_events=500,
 )

@@ -2,10 +2,17 @@
 
 import asyncio
 import time
+import uuid
+from collections import defaultdict
 from contextlib import asynccontextmanager, suppress
+
+from faststream import FastStream
 
 import handloom
 from handloom import projector
+from handloom.bus.bus import open_bus
+from handloom.bus.log import EXPECTED
+from handloom.settings import Settings
 from tests.benchmarks import work
 
 
@@ -34,6 +41,47 @@ class Entry:
                 with suppress(handloom.UnavailableError):
                     await self._client.threads(limit=1)
                     return
+
+    async def deployed(self, team):
+        registry = self._client.bus.registry
+        async with asyncio.timeout(60):
+            while all(team not in each.teams for each in await registry.replicas()):
+                await asyncio.sleep(0.02)
+
+    async def result(self, team, task):
+        return (await self._run(team, task)).model_dump(mode="json")
+
+    async def subscribe(self, events, ordered):
+        """The seconds until a new durable subscription has handled that many events."""
+        broker = handloom.Subscriptions()
+        positions, handled = defaultdict(list), asyncio.Semaphore(0)
+
+        @broker.on(f"s{uuid.uuid4().hex}", from_start=True, ordered=ordered)
+        async def note(event: handloom.Event) -> None:
+            positions[event.thread].append(event.position)
+            handled.release()
+
+        async with FastStream(broker, logger=None):
+            start = time.perf_counter()
+            for _ in range(events):
+                await handled.acquire()
+            seconds = time.perf_counter() - start
+        for seen in positions.values():
+            work.expect("the events", seen if ordered else sorted(seen), [*range(1, len(seen) + 1)])
+        return seconds
+
+    async def append(self, threads, each):
+        """Guarded appends of a turn's size, to a tenant that nobody reads. Gives its length."""
+
+        async def write(thread):
+            subject, after = bus.subjects.event(thread, "replied", "a", "b"), 0
+            for _ in range(each):
+                guard = {EXPECTED: str(after), f"{EXPECTED}-Subject": bus.subjects.event(thread)}
+                after = await bus.log.appender.send([(subject, b"x" * 800)], guard)
+
+        async with open_bus(Settings.read(tenant="bare")) as bus:
+            await asyncio.gather(*(write(uuid.uuid4().hex) for _ in range(threads)))
+            return (await bus.log.extent()).messages
 
     async def threads(self):
         pages = [await self._client.threads(limit=500)]
