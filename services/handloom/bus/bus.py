@@ -46,6 +46,8 @@ class Bus:
         self.registry = Registry(js, subjects)
         eraser = Eraser(js, subjects, self.blobs)
         self.threads = Threads(self.log, self.timers, eraser, source, on_append, settings.cache_mb)
+        self.followers = 0
+        """How many readers are waiting for news of a thread."""
 
     async def forget(self, tombstone: Msg) -> None:
         """Drops an erased thread from this process's caches."""

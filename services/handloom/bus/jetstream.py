@@ -23,6 +23,8 @@ _TIMEOUT = 3.0
 _WARN_EVERY = 30.0
 _PAGE = 1000
 _PAGE_BYTES = 8 << 20
+_PAGES_AT_ONCE = 128
+"""More would queue on the server until they timed out, and their retries would keep it busy."""
 _FULL = {10002, 10023, 10047, 10077}
 # A batch that was cut by a change of leader, or one too many open at once.
 _BATCH_LOST = {10176, 10210}
@@ -55,6 +57,7 @@ class JetStream:
     def __init__(self, nats: Client, patience: float | None) -> None:
         self.nats, self.patience = nats, patience
         self._inbox = nats.new_inbox()
+        self._paging = asyncio.Semaphore(_PAGES_AT_ONCE)
         self._numbers = itertools.count()
         self._next_warning = 0.0
         self._waiting: dict[str, tuple[asyncio.Future[list[Msg]], list[Msg], bool]] = {}
@@ -128,7 +131,8 @@ class JetStream:
         return await self.persist(lambda: self._page(stream, body))
 
     async def _page(self, stream: str, query: bytes) -> tuple[list[Stored], bool]:
-        *messages, end = await self._exchange(f"$JS.API.DIRECT.GET.{stream}", query, None, True)
+        async with self._paging:
+            *messages, end = await self._exchange(f"$JS.API.DIRECT.GET.{stream}", query, None, True)
         page: list[Stored] = []
         for message in messages:
             headers = message.headers or {}

@@ -22,6 +22,8 @@ from handloom_contracts.facts import Fact
 
 _BUFFER = 256
 _POLL = 2.0
+_POLLS_A_SECOND = 100
+"""Of all a connection's followers together. A poll only finds what was lost, and costs a scan."""
 
 News = Event[Fact] | Delta
 
@@ -36,9 +38,11 @@ class Follower:
     @asynccontextmanager
     async def listening(self, subjects: Sequence[str]) -> AsyncIterator[None]:
         subscriptions = [await self._bus.nats.subscribe(each, cb=self._hear) for each in subjects]
+        self._bus.followers += 1
         try:
             yield
         finally:
+            self._bus.followers -= 1
             for subscription in subscriptions:
                 with suppress(NatsError):
                     await subscription.unsubscribe()
@@ -58,7 +62,7 @@ class Follower:
         if not self._heard:
             self._stirred.clear()
             try:
-                async with asyncio.timeout(_POLL):
+                async with asyncio.timeout(max(_POLL, self._bus.followers / _POLLS_A_SECOND)):
                     await self._stirred.wait()
             except TimeoutError:
                 behind = True

@@ -23,6 +23,10 @@ from handloom_contracts.messages import Media
 from handloom_contracts.requests import Started, StartRequest
 from handloom_contracts.topology import Budget
 
+_CROWD = 250
+"""To read a run's events, the server passes over those of every run beside it. Among this many,
+hearing each event as it comes costs less than reading them all at the end."""
+
 
 class RunOptions(TypedDict, total=False):
     """See `handloom_contracts.requests.StartRequest`."""
@@ -63,7 +67,8 @@ class Runs(Inspection):
         """Of that run, or the thread's latest. With `wait`, it also waits for people to answer."""
         watch, live = Watch(run_id), self.bus.subjects.live
         resting = [live(thread_id, facts.RunEnded.type), live(thread_id, facts.RunPaused.type)]
-        async with aclosing(self._watch(thread_id, watch, resting, wait)) as news:
+        subjects = resting if self.bus.followers < _CROWD else [live(thread_id)]
+        async with aclosing(self._watch(thread_id, watch, subjects, wait)) as news:
             async for _ in news:
                 pass
         events = [await self._loaded(event) for event in watch.runs[watch.run_id or ""]]
