@@ -7,6 +7,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.gateway.hosting import TOKEN, caller, spawn
+from tests.gateway.teams import counting
 from tests.projector.logs import Script, spec
 from tests.support.waiting import until
 
@@ -29,15 +30,11 @@ async def store(bus):
     for first in range(0, THREADS, 100):
         threads = [{"thread": f"t{number}"} for number in range(first, first + 100)]
         await bus.log.append([e.model_copy(update=t) for t in threads for e in model], 0)
-    long = Script("long").request("Count.", spec(turns=EVENTS + 1))
-    for number in range(1, EVENTS + 1):
-        long.reply(f"Turn {number}.")
-        if number % 400 == 0:
-            await long.store(bus)
 
 
 @pytest.mark.timeout(900)
-async def test_scale(page, client, processes):
+async def test_scale(page, client, processes, run):
+    await run(counting(EVENTS), thread_id="long")
     await store(client.bus)
     processes.start("projector")
     gateway = await spawn(processes)
@@ -62,7 +59,7 @@ async def test_scale(page, client, processes):
     await expect(page.locator("tbody tr")).to_have_count(50)
     for _ in range(TRIES):
         await page.evaluate(TIMED, ["visit", "/inbox", ".empty", "Nothing"])
-        await timed("Open the list", "visit", "/threads", "td .sub", f"t{THREADS - 49}")
+        await timed("Open the list", "visit", "/threads", "td .sub", f"t{THREADS - 50}")
     for _ in range(5):
         await page.evaluate(TIMED, ["visit", "/inbox", ".empty", "Nothing"])
         await timed("Open the long thread", "visit", "/threads/long", ".reply", f"Turn {EVENTS}.")

@@ -1,4 +1,3 @@
-import itertools
 import re
 
 from playwright.async_api import expect
@@ -7,7 +6,7 @@ import handloom
 from handloom import Agent, Context, Human, RoundRobin, Supervisor, TextMention, node, tool
 from handloom.testing import Call, Fail, Hold, Say
 from tests.gateway.hosting import READ_TOKEN, TOKEN, hosted
-from tests.gateway.teams import cashier, echo
+from tests.gateway.teams import cashier, counting, echo
 
 
 def button(page, name):
@@ -195,13 +194,7 @@ async def test_signs_in_and_a_read_only_token_is_offered_no_action(page, gateway
 
 
 async def test_a_thread_of_10_000_events_keeps_the_page_small(console, run):
-    turns = itertools.count(1)
-
-    @node
-    def counter(ctx: Context) -> str:
-        return f"Turn {next(turns)}."
-
-    await run(RoundRobin("ring", [counter], max_turns=10_000), thread_id="long")
+    await run(counting(10_000), thread_id="long")
     await visit(console, "/threads/long")
     await expect(console.locator(".reply .prose").last).to_have_text("Turn 10000.")
     await console.get_by_label("Position").fill("5003")

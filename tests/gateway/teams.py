@@ -1,6 +1,8 @@
 """Small teams that the gateway's and the console's tests share."""
 
-from handloom import Agent, Context, node, tool
+import itertools
+
+from handloom import Agent, Context, RoundRobin, node, tool
 
 
 @node
@@ -18,3 +20,14 @@ def cashier(paid):
         return "Refunded."
 
     return Agent("cashier", "gpt-6-luna", tools=[refund])
+
+
+def counting(turns):
+    """A team that makes one event a turn."""
+    numbers = itertools.count(1)
+
+    @node
+    def counter(ctx: Context) -> str:
+        return f"Turn {next(numbers)}."
+
+    return RoundRobin("ring", [counter], max_turns=turns)

@@ -1,6 +1,7 @@
 """`handloom gateway` as real processes."""
 
 import asyncio
+import re
 import socket
 
 from handloom import Agent, tool
@@ -61,10 +62,10 @@ async def test_messages_through_two_gateways_during_a_tool_call(tenant, processe
         policy = request.last.text
         if policy in ("queue", "reject", "interrupt", "steer"):
             return Call("look", {"policy": policy})
-        said = [message.text for message in request.messages if message.role == "user"]
-        return " ".join(text for text in said if text in ("second", "third"))
+        said = " ".join(message.text for message in request.messages if message.role == "user")
+        return " ".join(re.findall("second|third", said)) or "Nothing more."
 
-    provider.script = lambda request: script(request) or "Nothing more."
+    provider.script = script
     await serve(Agent("clerk", "gpt-6-luna", tools=[look]))
     one, two = await asyncio.gather(spawn(processes), spawn(processes))
 
