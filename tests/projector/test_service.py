@@ -1,8 +1,11 @@
 """The commands, as real processes."""
 
+import asyncio
 import json
+from contextlib import suppress
 
 import pytest
+from nats.errors import NoRespondersError
 
 import handloom
 from handloom.projector import hosting
@@ -41,6 +44,20 @@ async def test_replicas_answer_through_a_kill_and_a_rebuild(client, processes, t
     assert processes.run("rebuild").stdout == "Rebuilt from the log.\n"
     await ready(one, times=2)
     assert await everything(client) == before
+
+
+async def test_no_query_is_left_unanswered_as_a_rebuild_begins(client, projector):
+    subject = client.bus.subjects.under("query", "threads")
+
+    async def keep_asking():
+        for _ in range(20):
+            with suppress(NoRespondersError):
+                await client.bus.nats.request(subject, timeout=30)  # A dropped one times out.
+
+    for _ in range(5):
+        await until(lambda: projector.ready)
+        projector.start_over()
+        await asyncio.gather(*(keep_asking() for _ in range(4)))
 
 
 async def test_sits_out_an_outage(client, nats_url):

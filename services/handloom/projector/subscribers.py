@@ -1,5 +1,6 @@
 """The projector's FastStream apps: what it listens to, and how it refuses."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -25,10 +26,12 @@ async def for_queries(bus: Bus, answer: Callable[[Query], Awaitable[bytes]]) -> 
     """One replica gets each query."""
     broker = _broker(bus)
     queries = broker.subscriber(bus.subjects.under("query", "*"), "projectors", max_workers=64)
+    begun = 0
 
     @queries
     async def query(message: Msg) -> bytes:
-        error = "UsageError"
+        nonlocal begun
+        begun, error = begun + 1, "UsageError"
         try:
             if kind := _KINDS.get(message.subject.rpartition(".")[2]):
                 return await answer(kind.model_validate_json(message.data or b"{}"))
@@ -44,10 +47,15 @@ async def for_queries(bus: Bus, answer: Callable[[Query], Awaitable[bytes]]) -> 
             yield
         finally:
             # A subscriber that is stopping drops what arrives, and its sender would have to wait.
+            # nats-py's own `drain` would subscribe again after a reconnect, if it were cut short.
             subscription: Any = queries.subscription
-            queries.subscription = None
-            with suppress(NatsError):
-                await subscription.unsubscribe()
+            with suppress(NatsError, TimeoutError):
+                async with asyncio.timeout(1):
+                    await bus.nats._send_unsubscribe(subscription._id)
+                    for _ in range(2):  # The first ping may overtake what is buffered.
+                        await bus.nats.flush()
+                    while begun < subscription.delivered:  # noqa: ASYNC110
+                        await asyncio.sleep(0.001)
 
 
 def for_operators(bus: Bus, start_over: Callable[[], None]) -> FastStream:
