@@ -1,4 +1,4 @@
-# Written by `handloom deploy` (6dfd35ef52e3), which does not overwrite your edits.
+# Written by `handloom deploy` (1dd28b18d480), which does not overwrite your edits.
 # docker compose up --build --wait
 # Secrets come from .env. Put your own changes in compose.override.yaml.
 name: demo
@@ -39,7 +39,7 @@ services:
       test:
         - CMD
         - python
-        - -c
+        - -Ic
         - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8080/readyz')
       interval: 10s
       start_period: 90s
@@ -71,7 +71,7 @@ services:
       test:
         - CMD
         - python
-        - -c
+        - -Ic
         - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8081/readyz')
       interval: 10s
       start_period: 90s
@@ -111,7 +111,7 @@ services:
       test:
         - CMD
         - python
-        - -c
+        - -Ic
         - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8082/readyz')
       interval: 10s
       start_period: 90s
@@ -150,7 +150,7 @@ services:
       test:
         - CMD
         - python
-        - -c
+        - -Ic
         - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8083/readyz')
       interval: 10s
       start_period: 90s
@@ -189,7 +189,7 @@ services:
       test:
         - CMD
         - python
-        - -c
+        - -Ic
         - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8084/readyz')
       interval: 10s
       start_period: 90s
@@ -228,7 +228,7 @@ services:
       test:
         - CMD
         - python
-        - -c
+        - -Ic
         - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8085/readyz')
       interval: 10s
       start_period: 90s

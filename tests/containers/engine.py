@@ -16,8 +16,10 @@ _PODMAN = """\
 [engine]
 runtime = "runc"
 events_logger = "file"
+cgroup_manager = "cgroupfs"
 tmp_dir = "{folder}/tmp"
 [containers]
+log_driver = "k8s-file"
 default_ulimits = ["nofile=4096:4096", "nproc=4096:4096"]
 """
 _STORAGE = """\
@@ -80,6 +82,8 @@ def podman(folder):
         os.environ[name] = str(folder / name)
     socket = folder / "api.sock"
     os.environ.update(DOCKER_HOST=f"unix://{socket}", TESTCONTAINERS_RYUK_DISABLED="true")
+    # The tests run health checks themselves, so podman needs no timers from systemd.
+    os.environ["DISABLE_HC_SYSTEMD"] = "true"
     engine = Engine("podman", "localhost/debian", "localhost/debian", None)
     engine("import", TOOLS / "containers/debian.tar", engine.base)
     (scratch := folder / "context").mkdir()

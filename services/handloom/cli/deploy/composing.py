@@ -93,7 +93,7 @@ def _service(stack: Stack, service: Service) -> Json:
         "env_file": [{"path": f"{service.name}.env", "required": False}],
         **({"ports": [f"127.0.0.1:{service.port}:{service.port}"]} if service.is_gateway else {}),
         "healthcheck": {
-            "test": ["CMD", "python", "-c", probe],
+            "test": ["CMD", "python", "-Ic", probe],
             "interval": "10s",
             "start_period": "90s",
         },
