@@ -7,7 +7,7 @@ name keeps it out of `make test`: run `make test-real-model`.
 import asyncio
 import socket
 import urllib.request
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -62,15 +62,18 @@ async def test_two_agents_take_turns_and_what_is_streamed_is_stored(serve, clien
     team = RoundRobin("quiz", [first, second], max_turns=2)
     await serve(team)
 
-    shown = defaultdict(str)
-    async for news in client.stream(team, "What is the capital of France?", thread_id="t"):
+    shown, pieces = defaultdict(str), Counter()
+    await client.start(team, "What is the capital of France?", thread_id="t")
+    async for news in client.stream("t"):
         if isinstance(news, Delta):
+            pieces[news.agent] += 1
             shown[news.agent] = shown[news.agent][: news.offset] + news.text
     result = await client.result("t")
 
     assert (result.status, result.stop_reason) == ("completed", "max_turns"), result.detail
     assert "Paris" in result.outputs["first"][0]
     assert shown["first"] == result.outputs["first"][0]
+    assert pieces["first"] > 1
     for reply in await events_of(client, "t", Replied):
         assert reply.data.usage.input_tokens > 0 < reply.data.usage.output_tokens
     assert result.usage.model_calls == result.usage.unpriced_calls == 2

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from handloom.cli.terminal import plain
+from handloom.cli.terminal import one_line, print_json, say
 from handloom.errors import NotFoundError, UsageError
 
 if TYPE_CHECKING:
@@ -22,8 +22,6 @@ def parked(
     name: str | None, sequence: tuple[int, ...], resend: bool, discard: bool, as_json: bool
 ) -> None:
     """Show the events that were set aside, or only those of subscription NAME."""
-    from pydantic_core import to_json
-
     from handloom.bus.parked import SERVICES
     from handloom.cli.running import with_client
 
@@ -50,14 +48,14 @@ def parked(
 
     notes = with_client(body)
     if as_json:
-        click.echo(to_json(notes, ensure_ascii=True))
+        print_json(notes)
     elif not notes:
-        click.echo("Nothing is parked.")
+        say("Nothing is parked.")
     elif resend or discard:
         done = "Sent again" if resend else "Discarded"
-        click.echo(f"{done}: {', '.join(str(note.sequence) for note in notes)}")
+        say(f"{done}: {', '.join(str(note.sequence) for note in notes)}")
     else:
-        click.echo("\n".join(map(_lines, notes)))
+        say("\n".join(map(_lines, notes)))
 
 
 def _lines(note: "ParkedEvent") -> str:
@@ -66,7 +64,7 @@ def _lines(note: "ParkedEvent") -> str:
     kind = EventSubject.parse(note.subject).type
     when = "being sent again" if note.resending else f"{note.time.astimezone():%Y-%m-%d %H:%M:%S}"
     head = f"{note.sequence}  {note.by}  {kind} of thread {note.thread!r}  {when}"
-    return plain(f"{head}\n    {' '.join(note.reason.split())}")
+    return f"{head}\n    {one_line(note.reason)}"
 
 
 COMMANDS = [parked]

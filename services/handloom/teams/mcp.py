@@ -1,6 +1,5 @@
 """An MCP server's tools, over stdio or streamable HTTP."""
 
-import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from importlib import import_module
@@ -62,7 +61,7 @@ class MCPTools(Toolset):
             )
         checked_seconds(name, "connect_timeout", connect_timeout)
         self.url, self.token_env, self.headers = url, token_env, dict(headers or {})
-        self.command, self.env, self.cwd = list(map(os.fspath, command)), dict(env or {}), cwd
+        self.command, self.env, self.cwd = list(map(str, command)), dict(env or {}), cwd
         self.connect_timeout = connect_timeout
         self._only, self._exclude, self._prefix = only, exclude, prefix
         self._defaults = defaults

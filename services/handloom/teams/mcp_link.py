@@ -7,6 +7,7 @@ its tools, which is harmless, and a restart between two calls never leaves eithe
 import asyncio
 import logging
 import os
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, cast
@@ -46,6 +47,8 @@ class _Session:
         self.client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self.tools: list[types.Tool] = []
         self.calls = 0
+        self.has_failed = False
+        """Whether a call has failed since the server last listed its tools."""
         self._over = asyncio.Event()
         self._task = asyncio.create_task(self._hold(server))
 
@@ -56,7 +59,7 @@ class _Session:
             tools += page.tools
             if not (cursor := page.next_cursor):
                 break
-        self.tools = tools
+        self.tools, self.has_failed = tools, False
 
     async def close(self) -> None:
         self._over.set()
@@ -92,6 +95,7 @@ class Link:
         try:
             return await session.client.result().call_tool(tool, arguments, meta=meta)
         except MCPError as error:
+            session.has_failed = True
             refused = isinstance(error, SessionNotFoundError) or _is_denial(error)
             if error.code in _LOST and not refused:
                 raise OutcomeUnknownError from error
@@ -109,8 +113,8 @@ class Link:
     async def _alive(self) -> _Session:
         if not self._checking or self._checking.done():
             # Calls in flight would have failed if it had broken, and they may keep it too busy.
-            if self._session and self._session.calls:
-                return self._session
+            if (session := self._session) and session.calls and not session.has_failed:
+                return session
             self._checking = asyncio.create_task(self._check())
         return await asyncio.shield(self._checking)
 
@@ -173,6 +177,9 @@ async def _connected(server: "MCPTools") -> AsyncIterator[Client]:
 
 
 def _headers(server: "MCPTools") -> dict[str, str]:
+    for name, value in server.headers.items():
+        if re.search("auth|key|token|secret", name, re.IGNORECASE):
+            protect(value.strip())
     if not server.token_env:
         return server.headers
     if not (token := os.environ.get(server.token_env, "").strip()):

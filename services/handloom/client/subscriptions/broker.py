@@ -49,7 +49,7 @@ class Subscriptions(Broker):
 
     def __init__(self, url: str | None = None, *, tenant: str | None = None, **options: Any):
         # There is no bus to give `Broker` until the app starts.
-        NatsBroker.__init__(self, **{"logger": None} | options)
+        NatsBroker.__init__(self, logger=options.pop("logger", None), **options)
         self._where = {"nats_url": url, "tenant": tenant}
         self._declared: list[Subscription] = []
         self._feeds: list[Feed] = []

@@ -9,7 +9,7 @@ from handloom.client.base import checked_id
 from handloom.errors import UsageError
 from handloom_contracts.events import Event
 from handloom_contracts.facts import FACTS, Fact
-from handloom_contracts.subjects import ANY, COPY, Subjects
+from handloom_contracts.subjects import ANY, COPY, NOBODY, Subjects
 
 
 class Interest:
@@ -37,7 +37,7 @@ class Interest:
         types = [ANY] if self._classes.keys() == FACTS.keys() else list(self._classes)
         filters = [subjects.event(self._thread, type, self._agent or ANY) for type in types]
         if self._copies and (self._agent or types != [ANY]):
-            filters.append(subjects.event(self._thread, COPY, "_"))
+            filters.append(subjects.event(self._thread, COPY, NOBODY))
         return filters
 
     def wants(self, event: Event[Fact]) -> bool:
@@ -51,7 +51,8 @@ class Interest:
         """An instance of the handler's own class, which FastStream passes on as it is."""
         if not (declared := self._classes.get(data.type)):
             raise UsageError(f"The handler does not take {data.type} events.")
-        return declared.model_construct(**dict(event) | {"data": data})
+        fields: dict[str, Any] = {**dict(event), "data": data}
+        return declared.model_construct(**fields)
 
 
 def _event_classes(handler: Callable[..., Any]) -> list[type[Event[Any]]]:
