@@ -1,5 +1,6 @@
 """Every test gets a tenant of its own on one real NATS server."""
 
+import asyncio
 import os
 import secrets
 from contextlib import AsyncExitStack
@@ -9,6 +10,7 @@ import pytest
 import handloom
 from handloom.bus.local_server import local_server
 from handloom.testing import ScriptedProvider
+from tests.contracts.published import invalid_events
 from tests.support.processes import Processes
 
 
@@ -21,16 +23,26 @@ def _private_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("HANDLOOM_DATA", str(tmp_path / "data"))
 
 
+_tests = {}
+"""The test that each tenant was made for. None if it is marked `malformed_events`."""
+
+
 @pytest.fixture(scope="session")
 def nats_url(tmp_path_factory):
     with local_server(tmp_path_factory.mktemp("server")) as url:
         yield url
+        found = asyncio.run(invalid_events(url, lambda tenant: _tests.get(tenant, tenant)))
+    if culprits := [f"{_tests.get(tenant, tenant)}: {event}" for tenant, event in found.items()]:
+        advice = "Events do not fit contracts/schemas. Run `make contracts`, or mark the test "
+        pytest.fail("\n".join([advice + "`malformed_events` if it plants them.", *culprits]))
 
 
 @pytest.fixture
-def tenant(nats_url, monkeypatch):
+def tenant(nats_url, monkeypatch, request):
     """Points this process, and those that it starts, at a new tenant."""
     name = f"t{secrets.token_hex(4)}"
+    planting = request.node.get_closest_marker("malformed_events")
+    _tests[name] = None if planting else request.node.nodeid
     monkeypatch.setenv("NATS_URL", nats_url)
     monkeypatch.setenv("HANDLOOM_TENANT", name)
     monkeypatch.setenv("HANDLOOM_DRAIN", "1")
