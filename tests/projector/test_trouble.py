@@ -19,6 +19,7 @@ def holds(projector, text):
     return any(text.encode() in file.read_bytes() for file in projector.path.parent.iterdir())
 
 
+@pytest.mark.malformed_events
 async def test_malformed_events_are_parked_and_block_nothing(client, projector):
     bus = client.bus
     script = await Script("t").request("Go.", spec()).store(bus)
