@@ -9,6 +9,7 @@ import secrets
 from base64 import b64decode, urlsafe_b64encode
 from collections.abc import AsyncIterator, Sequence
 from hashlib import sha256
+from operator import is_
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
@@ -17,6 +18,7 @@ from pydantic_core import from_json, to_json
 
 from handloom.bus.jetstream import JetStream, RefusedError
 from handloom.bus.log import EXPECTED
+from handloom.core.series import Series
 from handloom.errors import NotFoundError
 from handloom_contracts.messages import Message
 from handloom_contracts.subjects import Subjects, token
@@ -25,6 +27,7 @@ from handloom_contracts.values import Blob, Bulky
 B = TypeVar("B", bound=Bulky)
 
 _CHUNK = 512 << 10
+_USUAL_INLINE = 2048
 
 
 class Blobs:
@@ -33,9 +36,10 @@ class Blobs:
         self.bucket = subjects.store("blobs")
         self.stream = f"OBJ_{self.bucket}"
         room = megabytes << 20
-        self._cache: LRUCache[tuple[str, str], tuple[int, asyncio.Task[Any]]] = LRUCache(
+        self._cache: LRUCache[tuple[str, str], tuple[int, Any]] = LRUCache(
             room, lambda entry: min(entry[0], room // 4)
         )
+        """By thread: a size, with a digest's fetch, or with a list's values and their loads."""
 
     def chunks(self, thread: str) -> str:
         """The subjects of all of a thread's chunks: `<thread>.<digest>.<upload>`."""
@@ -114,6 +118,22 @@ class Blobs:
             self._cache.pop(key, None)
             raise
         return _part_of(whole, value)
+
+    async def load_all(self, thread: str, name: str, values: Sequence[B]) -> Sequence[B]:
+        """A list that only grows, such as a conversation. Only what it has gained is loaded.
+
+        It is cached whole. Taken one by one, a list larger than the cache would push out each
+        value just before it was needed again.
+        """
+        key, nothing = (thread, f"list {name}"), (0, ((), Series[B]()))
+        size, (known, loaded) = self._cache.get(key, nothing)
+        if len(known) > len(values) or not all(map(is_, known, values)):
+            size, (known, loaded) = nothing
+        gained = values[len(known) :]
+        whole: Series[B] = loaded.plus([await self.load(thread, value) for value in gained])
+        size += sum(value.blob.size if value.blob else _USUAL_INLINE for value in gained)
+        self._cache[key] = size, (values, whole)
+        return whole
 
     async def names(self) -> AsyncIterator[tuple[str, str]]:
         """The thread and digest of every object."""

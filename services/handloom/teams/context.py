@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from handloom.core.rules import leading_to
 from handloom.core.shared_state import value_of
+from handloom.core.tasks import parent_path
 from handloom.teams.state import StateType
 from handloom.teams.step import Step
 from handloom_contracts.facts import Update
@@ -59,14 +60,16 @@ async def context_of(step: Step, key: str | None = None) -> Context:
         conversation = team.progress.conversation
         messages = conversation.messages
         if conversation.has_blobs:
-            messages = [await step.load(message) for message in messages]
+            messages = await step.load_all(team.path, messages)
         for turn in leading_to(team, task.spec.name):
             if failure := turn.failure:
                 failures.append(Failure(turn.member or "", failure.reason, failure.detail))
             elif turn.message:
                 results.append(await step.load(turn.message))
     for name, each in team.progress.state.items() if team else ():
-        updates[name] = [await step.load(update) for update in each]
+        has_blobs = any(update.blob for update in each)
+        field_name = f"{parent_path(step.path)} {name}"
+        updates[name] = await step.load_all(field_name, each) if has_blobs else each
     return Context(
         task=goal.content,
         input=deepcopy(goal.value),

@@ -1,7 +1,7 @@
 """A node's window on its task. The worker gives it one on the log, and a replay one on a file."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from handloom.core.conversation import Turn
@@ -56,6 +56,10 @@ class Step(ABC):
     @abstractmethod
     async def load(self, value: B) -> B:
         """The value with its bulk in place."""
+
+    async def load_all(self, name: str, values: Sequence[B]) -> Sequence[B]:
+        """`name` is the same for every step that reads this list, as it grows."""
+        return [await self.load(value) for value in values]
 
     @abstractmethod
     async def complete(self, model: "Model", prompt: "Prompt", *, shown: bool) -> "Completion":

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from handloom import models
 from handloom.bus.packing import pack
@@ -149,6 +149,9 @@ class Attempt(Step):
 
     async def load(self, value: B) -> B:
         return await self._host.bus.blobs.load(self.thread_id, value) if value.blob else value
+
+    async def load_all(self, name: str, values: Sequence[B]) -> Sequence[B]:
+        return await self._host.bus.blobs.load_all(self.thread_id, name, values)
 
     async def complete(
         self, model: models.Model, prompt: models.Prompt, *, shown: bool
