@@ -291,7 +291,7 @@ components:
       payload:
         $ref: ./schemas/event.json#/definitions/AbandonedEvent
     suspected:
-      description: Workers died while they held this task, so it is tried with nothing beside it.
+      description: Workers died while they held this task, so this try is noted. Later ones run alone.
       payload:
         $ref: ./schemas/event.json#/definitions/SuspectedEvent
     model_started:

@@ -178,7 +178,7 @@ class Metered(Fact):
 
 
 class Suspected(Journal, name="suspected"):
-    """Workers died while they held this task, so it is tried with nothing beside it."""
+    """Workers died while they held this task, so this try is noted. Later ones run alone."""
 
 
 class ModelStarted(Journal, name="model_started"):

@@ -150,3 +150,25 @@ async def test_a_server_that_has_stopped_reading_is_left_for_another(client, nat
         nats._transport.write(b"PING\r\n" * 5_000_000)
         await nats.force_reconnect()
         await until(lambda: nats.is_connected, 10)
+
+
+async def test_deliveries_that_no_worker_began_do_not_make_steps_run_alone(client, serve):
+    both = asyncio.Barrier(2)
+
+    @node
+    async def meet(ctx):
+        await both.wait()
+
+    queue = (await serve(meet)).queues[0]
+    await queue.stop()
+    for thread in "ab":
+        await client.start(meet, "Go.", thread_id=thread)
+    lost = await client.bus.nats.jetstream().pull_subscribe_bind(queue.name, queue.stream)
+    for _ in range(3):
+        for message in [(await lost.fetch(1, 30))[0] for _ in "ab"]:
+            await message.nak()
+
+    await serve(meet)
+    for thread in "ab":
+        assert (await asyncio.wait_for(client.result(thread), 30)).status == "completed"
+        assert len(await events_of(client, thread, Suspected)) == 1

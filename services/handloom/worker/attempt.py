@@ -94,7 +94,7 @@ class Attempt(Step):
             await self._end("error", f"{node.name}: {describe(error)}")
 
     async def _suspect(self) -> None:
-        if self.task.suspicions >= TRIES_ALONE:
+        if self.task.suspicions > TRIES_ALONE:
             raise StepError(
                 "poison",
                 f"Workers died each time they ran {self.path}, {TRIES_ALONE} times with nothing "

@@ -27,7 +27,7 @@ from handloom_contracts.subjects import CONTROL, address
 logger = logging.getLogger(__name__)
 
 SUSPECT_FROM = 3
-"""The delivery of a work item from which it is run alone."""
+"""The delivery of a work item from which each try is recorded."""
 _FRESH = timedelta(seconds=0.25)
 """An older work item may have been cancelled or done since, so its thread is read to the end."""
 
@@ -134,9 +134,11 @@ class Worker:
         if log.state.work(item) and self._accepts and not await self._accepts(log.id):
             await delivery.postpone(2)
             return
-        alone = delivery.count >= SUSPECT_FROM and log.state.work(item) is not None
-        if alone and await self._is_in_other_hands(item, log, delivery):
+        suspect = delivery.count >= SUSPECT_FROM
+        if suspect and await self._is_in_other_hands(item, log, delivery):
             return
+        # Running alone stops the whole worker, so it takes a recorded try that died.
+        alone = suspect and bool((task := log.state.work(item)) and task.suspicions)
         await self._solitude.enter(alone=alone)
         try:
             if await self._is_in_other_hands(item, log, delivery):
@@ -145,7 +147,7 @@ class Worker:
                 attempt = Attempt(self.host, log, task)
                 self._attempts[log.id][attempt] = delivery
                 try:
-                    await attempt.conclude(node, suspect=alone)
+                    await attempt.conclude(node, suspect=suspect)
                 finally:
                     del self._attempts[log.id][attempt]
                     if not self._attempts[log.id]:
