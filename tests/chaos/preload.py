@@ -3,14 +3,12 @@
 import gc
 from importlib import import_module
 
-from handloom.models import prices, sdks
+from handloom.models import Model, sdks
 
-for name in ("anthropic", "chat", "gemini", "responses"):
-    import_module(f"handloom.models.apis.{name}")
+for name in ("claude-sonnet-5-5", "deepseek-flash", "gemini-3.5-flash", "gpt-6-luna"):
+    # On this thread, as a process that forks must have no others.
+    sdks._load(Model(name))
 for name in ("cli", "cli.running", "projector", "testing", "worker"):
     import_module(f"handloom.{name}")
-for name in ("openai.resources", "anthropic.resources", "tests.chaos.fleet"):
-    import_module(name)
-prices.load()
-sdks.tls()
+import_module("tests.chaos.fleet")
 gc.freeze()
