@@ -58,6 +58,7 @@ async def test_of_two_events_at_one_position_the_one_that_folds_counts(client, p
     assert [note.sequence for note in await client.parked("projector")] == [parked]
 
 
+@pytest.mark.malformed_events
 async def test_an_unknown_event_is_parked_and_those_after_it_count(client, projector):
     script = Script("t").request("Go.", spec()).step(facts.Suspected()).reply("Done.")
     script.events[2] = script.events[2].model_copy(update={"type": "handloom.from_the_future"})
