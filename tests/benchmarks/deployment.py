@@ -17,13 +17,14 @@ from tests.benchmarks import work
 from tests.benchmarks.processes import PROGRAMS, Driver, bytes_in, driver, running
 
 COMMAND = PROGRAMS / "handloom"
+TEAMS = Path(__file__).with_name("teams")
 
 
 class Deployment:
     def __init__(self, folder: Path, team: str, url: str, env: dict[str, str]) -> None:
         self.folder, self._url = folder, url
         self.data = folder / "data"
-        self._file = Path(__file__).with_name("teams") / f"{team}.py"
+        self._file = TEAMS / f"{team}.py"
         self._services = load(str(self._file)).app.services()
         self._env = {"NATS_URL": url, "HANDLOOM_DATA": str(self.data)} | env
 

@@ -8,7 +8,7 @@ from statistics import median
 from handloom.bus.local_server import local_server
 from tests.benchmarks import work
 from tests.benchmarks.cluster import cluster
-from tests.benchmarks.deployment import server
+from tests.benchmarks.deployment import TEAMS, server
 from tests.benchmarks.figures import Measure
 from tests.benchmarks.processes import wait_until_idle
 from tests.benchmarks.side_by_side import load
@@ -68,6 +68,7 @@ def rebuild(handloom, folder, size):
 
 
 def big_log(handloom, folder, size):
+    """The log is filled with copies of one real run, which is many times quicker than running."""
     with server(folder, "ring") as site:
         # Each old thread is resumed once, so that all are of one length.
         oldest = [f"old-{number}" for number in range(2 * size.repeats)]
@@ -75,27 +76,39 @@ def big_log(handloom, folder, size):
             for thread in oldest:
                 _resume_seconds(client, size, thread)
         small = [_cold_start(site, size, thread) for thread in oldest[1::2]]
-        with site.workers(), site.driver() as client:
-            _fill(site, client, size, size.big_log_events)
+        with site.driver(replicas=0) as client:
+            client.do("call", method="copy", thread=oldest[0], events=size.big_log_events)
+            work.expect("a log that is big enough", site.appends() >= size.big_log_events, True)
         big = [_cold_start(site, size, thread) for thread in oldest[::2]]
-    titles = {"start": "workers' start", "resume": "a cold resume", "run": "a new run"}
+    titles = {
+        "start": "workers' restart",
+        "new_app": "a new app's first start",
+        "resume": "a cold resume",
+        "run": "a new run",
+    }
     for key, part in titles.items():
-        title = f"{size.big_log_events:,} events against few: {part}"
-        yield (
-            Measure(f"big_log_{key}", title, "times"),
-            median(each[key] for each in big) / median(each[key] for each in small),
-        )
+        few, many = (median(each[key] for each in starts) for starts in (small, big))
+        title = f"{size.big_log_events:,} events stored, {part}"
+        yield Measure(f"big_log_{key}_time", title, "ms"), many * 1000
+        yield Measure(f"big_log_{key}", f"{title}, against few", "times"), many / few
 
 
 def _cold_start(site, size, thread):
     """With new workers and a new client, so that nothing is cached."""
-    wait_until_idle()
     with site.driver(replicas=0) as client:
+        wait_until_idle()
+        start = time.perf_counter()
+        # Its consumers are new, so the server looks for their work from the log's beginning.
+        with site.command("serve", TEAMS / "spread.py", "--app", thread, "--take-over"):
+            client.do("call", method="deployed", team="spread", app=thread)
+            client.do("fan_out", width=2)
+            new_app = time.perf_counter() - start
         start = time.perf_counter()
         with site.workers():
             run_seconds(client, size)
             return {
                 "start": time.perf_counter() - start,
+                "new_app": new_app,
                 "resume": _resume_seconds(client, size, thread),
                 "run": median(run_seconds(client, size) for _ in range(9)),
             }

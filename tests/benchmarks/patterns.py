@@ -42,7 +42,7 @@ def patterns(handloom, folder, size):
             file = load(str(ROOT / "docs/examples" / f"{name}.py"))
             run = partial(_seconds, provider, file)
             with site.command("serve", file.path):
-                client.do("call", method="deployed", team=file.team())
+                client.do("call", method="deployed", team=file.team(), app=file.app.name)
                 run(interfaces["Python"], "")  # warms up
                 for label, extra in {"": "", f", {len(padding) // 1000} kB": padding}.items():
                     for interface, through in interfaces.items():

@@ -13,6 +13,7 @@ from handloom import projector
 from handloom.bus.bus import open_bus
 from handloom.bus.log import EXPECTED
 from handloom.settings import Settings
+from handloom_contracts.subjects import NOBODY
 from tests.benchmarks import work
 
 
@@ -42,10 +43,12 @@ class Entry:
                     await self._client.threads(limit=1)
                     return
 
-    async def deployed(self, team):
-        registry = self._client.bus.registry
+    async def deployed(self, team, app):
         async with asyncio.timeout(60):
-            while all(team not in each.teams for each in await registry.replicas()):
+            while True:
+                with suppress(handloom.NotFoundError):
+                    if (await self._client.bus.registry.team(team)).app == app:
+                        return
                 await asyncio.sleep(0.02)
 
     async def result(self, team, task):
@@ -56,7 +59,7 @@ class Entry:
         broker = handloom.Subscriptions()
         positions, handled = defaultdict(list), asyncio.Semaphore(0)
 
-        @broker.on(f"s{uuid.uuid4().hex}", from_start=True, ordered=ordered)
+        @broker.on(f"s{_new_id()}", from_start=True, ordered=ordered)
         async def note(event: handloom.Event) -> None:
             positions[event.thread].append(event.position)
             handled.release()
@@ -80,8 +83,24 @@ class Entry:
                 after = await bus.log.appender.send([(subject, b"x" * 800)], guard)
 
         async with open_bus(Settings.read(tenant="bare")) as bus:
-            await asyncio.gather(*(write(uuid.uuid4().hex) for _ in range(threads)))
+            await asyncio.gather(*(write(_new_id()) for _ in range(threads)))
             return (await bus.log.extent()).messages
+
+    async def copy(self, thread, events):
+        """Copies a thread under new ids. The work is done, so it is addressed to nobody."""
+        log = self._client.bus.log
+        original = [each async for each in log.read(thread)]
+
+        def copied(name):
+            for _, subject, body in original:
+                to_nobody = f"{subject.replace(thread, name).rpartition('.')[0]}.{NOBODY}"
+                yield to_nobody, body.replace(thread.encode(), name.encode())
+
+        while (await log.extent()).messages < events:
+            copies = ([*copied(_new_id())] for _ in range(min(200, 1 + events // len(original))))
+            await asyncio.gather(*(log.appender.send(each, {}) for each in copies))
+            with suppress(handloom.UnavailableError):
+                await self._client.threads(limit=1)  # lets the projector keep up
 
     async def threads(self):
         pages = [await self._client.threads(limit=500)]
@@ -115,6 +134,10 @@ class Entry:
         )
         work.expect(f"the run ({result.detail})", result.status, "completed")
         return result
+
+
+def _new_id():
+    return uuid.uuid4().hex
 
 
 @asynccontextmanager
