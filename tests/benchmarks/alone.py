@@ -95,17 +95,19 @@ def streams(handloom, folder, size):
 
 
 def tracing(handloom, folder, size):
-    def rate(name, **env):
+    def relay(name, **env):
         (folder / name).mkdir()
         with handloom.start(folder / name, "ring", **env) as site, site.driver() as client:
-            return load([client], size)[0]
+            return load([client], size)
 
     with Collector() as collector:
-        off, on = rate("off"), rate("on", OTEL_EXPORTER_OTLP_ENDPOINT=collector.url)
+        off, off_cpu = relay("off")
+        on, on_cpu = relay("on", OTEL_EXPORTER_OTLP_ENDPOINT=collector.url)
     # An exporter that drops spans would make tracing look cheap.
     steps = [span for span in collector.spans if span.name.endswith(work.RING)]
     work.expect("the steps' spans", len(steps), (1 + size.repeats) * size.runs * size.turns)
     yield Measure("tracing_cost", "Relay throughput lost to tracing", "%"), (1 - on / off) * 100
+    yield Measure("tracing_cpu", "Relay, CPU a turn added by tracing", "ms"), on_cpu - off_cpu
 
 
 def idle_memory(handloom, folder, size):
