@@ -25,7 +25,7 @@ class Row:
     """If a contestant failed, nobody is known to be the best."""
 
     def times_better(self, peer: str) -> float | None:
-        """Above 1 where Handloom wins. An overhead lost in the noise gives no ratio."""
+        """Above 1 where Handloom wins."""
         ours, theirs = self.values.get(HANDLOOM, 0), self.values[peer]
         if peer == HANDLOOM or min(ours, theirs) <= 0:
             return None

@@ -121,17 +121,19 @@ def _chart(bars: list[tuple[str, str, float]]) -> str:
     shapes = []
     for place, (title, peer, ratio) in enumerate(bars):
         y, end = 50 + 28 * place, even + math.log2(ratio) * scale
+        colour, note = ("#1f6699", "") if ratio >= 1 else ("#b8431f", "a loss: ")
         shapes += [
             f'<text x="440" y="{y + 15}" text-anchor="end">{escape(title)}</text>',
             f'<rect x="{min(even, end):.1f}" y="{y}" width="{abs(end - even):.1f}" height="20" '
-            f'fill="{"#2a7ab0" if ratio >= 1 else "#d1603d"}"/>',
-            f'<text x="{max(even, end) + 6:.1f}" y="{y + 15}">{ratio:.2f} ({peer})</text>',
+            f'fill="{colour}"/>',
+            f'<text x="{max(even, end) + 6:.1f}" y="{y + 15}" fill="{colour}">'
+            f"{note}{ratio:.2f} ({peer})</text>",
         ]
     return "\n".join([
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 980 {bottom + 10}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1020 {bottom + 10}" '
         'font-family="sans-serif" font-size="13" fill="#222">',
         '<rect width="100%" height="100%" fill="#fff"/>',
-        '<text x="490" y="26" text-anchor="middle" font-size="16">'
+        '<text x="510" y="26" text-anchor="middle" font-size="16">'
         "Times better than the best peer (log scale; losses point left)</text>",
         *shapes,
         f'<path d="M{even:.1f} 44V{bottom}" stroke="#222"/>',
