@@ -51,10 +51,11 @@ async def dev(processes, *arguments, **environment):
 
 async def test_reloads_without_losing_runs_and_survives_mistakes(processes, tmp_path):
     processes.write(TEAM)
-    processes.write("WORD = oops", "words.py")
+    processes.write("import os; WORD = os.environ['WORD'] or oops", "words.py")
+    processes.write("WORD=", ".env")
     process, http = await dev(processes, "--scripted")
     await printed(process, r"team.py, line 7: NameError.*\nRuns will wait")
-    processes.write("WORD = 'old'", "words.py")
+    processes.write("WORD=old\nHANDLOOM_TENANT=other\nNATS_URL=not-a-server", ".env")
     await printed(process, "Ready: clerk")
 
     async with http:

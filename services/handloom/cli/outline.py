@@ -5,6 +5,7 @@ import sys
 from typing import Self
 
 import anyio
+from dotenv import load_dotenv
 
 from handloom.cli import models
 from handloom.cli.children import workers
@@ -35,6 +36,7 @@ class Outline(Value):
 
 
 def _outline(target: str, name: str, scripted: str) -> Outline:
+    load_dotenv(".env", encoding="utf-8-sig")
     app = load(target, name or None).app
     if scripted:
         # An app of its own, so that scripted and real workers never take each other's steps.

@@ -1,9 +1,11 @@
 """Keeps a team file's workers on its newest code that works."""
 
 import asyncio
+import os
 from contextlib import AsyncExitStack
 from pathlib import Path
 
+from dotenv import dotenv_values
 from watchfiles import PythonFilter, awatch
 
 from handloom.cli.child import GRACE
@@ -16,6 +18,7 @@ from handloom.gateway import address, listen
 from handloom.models.endpoint import SCRIPTED
 
 _NAMED = 5
+_PINNED = ("NATS_URL", "HANDLOOM_DATA", "HANDLOOM_TENANT")
 
 
 class Reloader:
@@ -27,7 +30,8 @@ class Reloader:
         self._changed = asyncio.Event()
 
     async def follow(self, folder: Path) -> None:
-        """Hosts the file until cancelled, and reloads it when Python code in `folder` changes."""
+        """Hosts the file, and reloads it when code or `.env` in `folder` changes."""
+        _leave_dotenv_to_children()
         async with asyncio.TaskGroup() as group:
             group.create_task(self._notice_changes(folder))
             try:
@@ -37,7 +41,8 @@ class Reloader:
                 await self._stop()
 
     async def _notice_changes(self, folder: Path) -> None:
-        async for _ in awatch(folder, watch_filter=PythonFilter(), ignore_permission_denied=True):
+        code = PythonFilter(extra_extensions=[".env"])
+        async for _ in awatch(folder, watch_filter=code, ignore_permission_denied=True):
             self._changed.set()
 
     async def _host_until_changed(self) -> None:
@@ -89,3 +94,12 @@ class Reloader:
         if threads:
             more = f" and {len(threads) - _NAMED} more" if len(threads) > _NAMED else ""
             say(f"Resuming unfinished runs, on threads: {', '.join(threads[:_NAMED])}{more}.")
+
+
+def _leave_dotenv_to_children() -> None:
+    """Each child then reads `.env` as it is now, but cannot be led by it to another server."""
+    pinned = {name: os.environ.get(name, "") for name in _PINNED}
+    for name, value in dotenv_values(".env", encoding="utf-8-sig").items():
+        if os.environ.get(name) == value:
+            os.environ.pop(name, None)
+    os.environ.update(pinned)

@@ -24,9 +24,7 @@ class SizeLimit(RequestBodyLimitMiddleware):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if int(Headers(scope=scope).get("content-length", 0)) <= LARGEST_BODY:
             return await super().__call__(scope, receive, send)
-        text = (
-            f"The body is over {LARGEST_BODY >> 20} MiB. Pass large values by address."
-        )
+        text = f"The body is over {LARGEST_BODY >> 20} MiB. Pass large values by address."
         return await refusal(413, text)(scope, receive, send)
 
 
