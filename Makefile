@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test bench bench-relay lint format lock
+.PHONY: setup demo test bench bench-relay bench-smoke lint format lock
 
 setup: $(READY)
 
@@ -21,6 +21,9 @@ test: $(READY)
 # ARGS chooses workloads, contestants and sizes. See: make bench ARGS=--help
 bench: $(READY)
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+bench-smoke: $(READY)
+	$(BIN)/python -m tests.benchmarks --all --tiny --only handloom --output build/bench-smoke.json
 
 bench-relay: $(READY)
 	$(BIN)/python -m tests.benchmarks relay --only handloom --output build/bench-relay.json $(ARGS)

@@ -38,7 +38,7 @@ def patterns(handloom, folder, size):
             "HTTP": partial(_through_http, http),
             "CLI": partial(_through_cli, site),
         }
-        for name in list(EXPECTED)[: size.patterns]:
+        for name in list(EXPECTED)[: size.most_patterns]:
             file = load(str(ROOT / "docs/examples" / f"{name}.py"))
             run = partial(_seconds, provider, file)
             with site.command("serve", file.path):

@@ -17,7 +17,7 @@ class Size:
     long_history: int = 500
     slow_runs: int = 2000
     streams: int = 500
-    patterns: int = 14
+    most_patterns: int = 100
     large_task_bytes: int = 100_000
     subscribed_events: int = 5000
     appends: int = 20_000
@@ -33,7 +33,7 @@ TINY = Size(
     long_history=40,
     slow_runs=10,
     streams=5,
-    patterns=1,
+    most_patterns=1,
     subscribed_events=100,
     appends=200,
     rebuild_events=200,
