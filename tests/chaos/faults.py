@@ -96,7 +96,7 @@ class Faults:
             await self._pause(rng, 0.05, 0.2)
             before = len(self._models.requests)
             with self._noted(f"burst of {status}", api):
-                self._models.refusal = api, status
+                self._models.refusals[api] = status
                 # It starts with the first refusal, which an outage may put off.
                 deadline = time.monotonic() + self._size.outage + 10
                 while time.monotonic() < deadline and not any(
@@ -104,7 +104,7 @@ class Faults:
                 ):
                     await asyncio.sleep(0.2)
                 await asyncio.sleep(2)
-                self._models.refusal = None
+                del self._models.refusals[api]
 
     async def _no_fraud(self, rng):
         async def away(replica):

@@ -80,8 +80,8 @@ class Models:
 
     def __init__(self, tickets, cues):
         self.requests = []
-        self.refusal = None
-        """While it is set, the answer to all who ask one API: that API's name and a status."""
+        self.refusals = {}
+        """The status with which an API answers everyone for now."""
         self._tickets = {ticket.order: ticket for ticket in tickets}
         self._cues, self._serials = cues, Counter()
 
@@ -92,7 +92,7 @@ class Models:
         # It comes back as the call's input tokens, which ties an event to this very request.
         self._serials[ticket.order] += 1
         serial = 1000 + self._serials[ticket.order]
-        refused = self.refusal and self.refusal[0] == request.api
+        status = self.refusals.get(request.api, 200)
         self.requests.append(
             {
                 "time": time.time(),
@@ -102,11 +102,11 @@ class Models:
                 "prompt": hashlib.sha256(text.encode()).hexdigest(),
                 "serial": serial,
                 "corrections": text.count(CORRECTION),
-                "status": self.refusal[1] if refused else 200,
+                "status": status,
             }
         )
-        if refused:
-            return Fail(self.refusal[1], retry_after=1)
+        if status != 200:
+            return Fail(status, retry_after=1)
         said = getattr(self, request.agent)(request, ticket)
         hold = await self._cues.reach(ticket.order, request.agent)
         if isinstance(said, list):

@@ -32,11 +32,12 @@ class Size:
     """Seconds with no server at all. A caller's patience is 20."""
     no_fraud: float = 60
     cluster_faults: bool = True
+    slow_calls: int = 20
 
 
 SIZES = {
     "full": Size(),
-    "short": Size(tickets=60, arrivals=40, no_fraud=20),
+    "short": Size(tickets=60, arrivals=40, no_fraud=20, slow_calls=6),
     # With the servers left alone, no outage can excuse a call that starts twice.
     "workers": Size(tickets=40, arrivals=15, outage=0, no_fraud=5, cluster_faults=False),
 }
@@ -65,7 +66,9 @@ def tickets_of(seed, size):
     fates = [f for f, n in FATES.items() for _ in range(max(1, n * size.tickets // 200))]
     fates += ["approved"] * (size.tickets - len(fates))
     rng.shuffle(fates)
-    large, slow = (rng.sample(range(size.tickets), size.tickets // n) for n in (20, 10))
+    large, slow = (
+        rng.sample(range(size.tickets), count) for count in (size.tickets // 20, size.slow_calls)
+    )
     tickets = []
     for number, fate in enumerate(fates):
         tenant = TENANTS[number % 2]
