@@ -93,6 +93,8 @@ class RetryRequested(Input, name="retry_requested"):
     """Continue the failed run from where it stopped."""
 
     budget: Budget | None = None
+    team: str | None = None
+    """The nested team whose budget it replaces. By default, the outermost team's."""
 
 
 class Answered(Input, name="answered"):

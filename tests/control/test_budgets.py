@@ -83,3 +83,13 @@ async def test_a_deadline_interrupts_and_a_retry_has_a_new_one(run, client):
     await client.retry(result.thread_id, Budget(seconds=60))
     assert (await client.result(result.thread_id)).output == "Done."
     assert tries == tries[:1] * 2
+
+
+async def test_calls_that_report_no_usage_still_count_against_a_cost_limit(
+    run, provider, monkeypatch
+):
+    monkeypatch.setattr("handloom.models.call._priced", lambda model, reply: None)
+    provider.script = counting
+    model = Model("gpt-6-luna", max_output_tokens=1000, price=Price(input=0, output=1000))
+    result = await run(ring(model, max_turns=5), budget=Budget(cost=2.5))
+    assert (result.stop_reason, len(provider.requests)) == ("budget_cost", 2)

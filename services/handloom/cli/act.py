@@ -76,10 +76,11 @@ def resolve(
 @click.command()
 @click.argument("thread")
 @options.budget
-def retry(thread: str, budget: tuple[str, ...]) -> None:
+@click.option("--team", help="The nested team whose budget it is. By default, the outermost.")
+def retry(thread: str, budget: tuple[str, ...], team: str | None) -> None:
     """Continue a failed run from where it stopped."""
     limits = options.budget_of(budget)
-    _act("The run will be retried.", lambda client: client.retry(thread, limits))
+    _act("The run will be retried.", lambda client: client.retry(thread, limits, team=team))
 
 
 @click.command()

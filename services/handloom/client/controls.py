@@ -7,8 +7,10 @@ from handloom.bus.packing import pack
 from handloom.bus.thread_log import ThreadLog
 from handloom.client.base import Part
 from handloom.client.starting import overridden
-from handloom.core.state import Proposal
-from handloom.errors import ConflictError, UsageError
+from handloom.core.state import Proposal, Run
+from handloom.core.tasks import TeamTask
+from handloom.core.tree import reopen
+from handloom.errors import ConflictError, NotFoundError, UsageError
 from handloom.teams.user_code import as_message
 from handloom_contracts import facts
 from handloom_contracts.requests import Started
@@ -55,14 +57,18 @@ class Controls(Part):
         """Ends the run once the current turn has finished."""
         return await self._tell(await self._open(thread_id), run_id, facts.StopRequested())
 
-    async def retry(self, thread_id: str, budget: Budget | None = None) -> Started:
-        """Continues the thread's failed run from where it stopped, with `budget` if given."""
+    async def retry(
+        self, thread_id: str, budget: Budget | None = None, *, team: str | None = None
+    ) -> Started:
+        """Continues the thread's failed run from where it stopped.
+
+        `budget` replaces the limits that it sets, in the outermost team or in the nested `team`.
+        """
         log = await self._open(thread_id)
         failed = log.state.failed
-        budget = overridden(failed.root.spec.budget, budget) if failed and budget else None
-        return await self._tell(
-            log, failed.id if failed else "", facts.RetryRequested(budget=budget)
-        )
+        budget = overridden(_budget_of(failed, team), budget) if failed and budget else None
+        retry = facts.RetryRequested(budget=budget, team=team)
+        return await self._tell(log, failed.id if failed else "", retry)
 
     async def _answer(
         self, thread_id: str, request_id: str, decision: facts.Decision, said: Any, by: str | None
@@ -100,6 +106,16 @@ class Controls(Part):
         fact = await pack(fact, log.id, None, self.bus.blobs)
         await log.commit(Proposal(run_id, task, fact), settles=settles)
         return Started(thread_id=log.id, run_id=run_id)
+
+
+def _budget_of(failed: Run, team: str | None) -> Budget | None:
+    tasks = reopen(failed, facts.RetryRequested(), failed.request.time).tasks.values()
+    budgets = {task.spec.name: task.spec.budget for task in tasks if isinstance(task, TeamTask)}
+    if team and team not in budgets:
+        raise NotFoundError(
+            f"No team {team!r:.80} failed in this run. These did: {', '.join(sorted(budgets))}."
+        )
+    return budgets[team or failed.root.spec.name]
 
 
 def _user() -> str:

@@ -23,7 +23,7 @@ class Watch:
         self.runs.setdefault(event.run, []).append(event)
         # A message that steers a run has that run's result.
         steers = isinstance(fact, facts.Steered) and fact.request == self.run_id
-        if steers or (self._latest and isinstance(fact, facts.RunRequested)):
+        if steers or (self._latest and isinstance(fact, facts.RunRequested | facts.RetryRequested)):
             self.run_id, self.ended = event.run, None
         if isinstance(fact, facts.Steered):
             self.runs[event.run] += self.runs.pop(fact.request, [])

@@ -15,11 +15,12 @@ def price_of(fact: Fact) -> Spent | None:
 
 
 def correction(call: ModelStarted, usage: Usage) -> Spent:
-    """Replaces a reservation with what was used. A call of unknown usage keeps it."""
+    """Replaces a reservation with what was used. What is unknown stays reserved."""
     if usage.unpriced_calls and not usage.tokens:
         return Spent()
     reserve = call.reserve or Usage()
-    return Spent(tokens=usage.tokens - reserve.tokens, cost=usage.cost - reserve.cost)
+    cost = 0.0 if usage.unpriced_calls else usage.cost - reserve.cost
+    return Spent(tokens=usage.tokens - reserve.tokens, cost=cost)
 
 
 def _sum(one: Spent, other: Spent) -> Spent:
@@ -49,6 +50,7 @@ def overrun(run: Run, path: str, amount: Spent) -> tuple[str, str] | None:
             if more and limit is not None and spent + more > limit:
                 return f"budget_{name}", (
                     f"Team {team.spec.name!r} has used or reserved {spent:g} of its {limit:g} "
-                    f"{name}, and the next call may need {more:g}. Retry with a larger budget."
+                    f"{name}, and the next call may need {more:g}. "
+                    f"Retry with a larger budget for team {team.spec.name!r}."
                 )
     return None

@@ -148,9 +148,11 @@ def _close(node: NodeTask, call: Call, reason: str) -> facts.ToolFinished:
         text = f"{turn.member} tried to hand off, which a member called as a tool cannot do."
     elif turn:
         said = turn.message or Message(role="tool")
-        answer = Message(role="tool", text=said.text, data=said.data, blob=said.blob)
+        answer = Message(
+            role="tool", text=said.text, data=said.data, media=said.media, blob=said.blob
+        )
         return tool_result(node, call, answer)
-    elif call.started:
+    elif call.started or call.in_doubt:
         text = f"The call was cut off ({reason}). Whether it took effect is unknown."
     else:
         text = f"The call was not made ({reason})."

@@ -121,8 +121,8 @@ def _ended(thread: Thread, event: Event[Fact]) -> Thread:
 
 def _retry_requested(thread: Thread, event: Event[Fact]) -> Thread:
     assert thread.failed, "there is no failed run to retry"
-    budget = cast("facts.RetryRequested", event.data).budget
-    return thread._replace(run=tree.reopen(thread.failed, budget, event.time), failed=None)
+    retry = cast("facts.RetryRequested", event.data)
+    return thread._replace(run=tree.reopen(thread.failed, retry, event.time), failed=None)
 
 
 def _forked(thread: Thread, event: Event[Fact]) -> Thread:

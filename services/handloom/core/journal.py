@@ -47,7 +47,11 @@ def _record(node: NodeTask, event: Event[facts.Fact]) -> NodeTask:
             call = node.calls[fact.call]._replace(asked=None, answer=None, in_doubt=False)
             return _with(node, call._replace(running=True, started=event.time))
         case facts.ToolFinished():
-            return _with(node, node.calls[fact.call]._replace(running=False, result=fact.message))
+            call = node.calls[fact.call]
+            # Once a halted task is due, only `decide` closes its calls.
+            unfinished = call.returned.failure if call.returned else node.halt and node.due
+            remains = call if unfinished else None
+            return _with(node, call._replace(running=False, result=fact.message, remains=remains))
         case facts.Delegated():
             return _with(node, node.calls[fact.call]._replace(delegated=fact, started=event.time))
         case facts.Asked():
@@ -95,4 +99,4 @@ def _with(node: NodeTask, call: Call) -> NodeTask:
     results = [call.result for call in calls.values() if call.result]
     if len(results) < len(calls):
         return node._replace(calls=calls)
-    return node._replace(calls={}, steps=node.steps.plus(results))
+    return node._replace(calls={}, last_calls=tuple(calls.values()), steps=node.steps.plus(results))

@@ -91,6 +91,8 @@ class Call(NamedTuple):
     child: str | None = None
     returned: Turn | None = None
     result: Message | None = None
+    remains: "Call | None" = None
+    """If a halt or a failed delegate gave it its result, the call as it stood, for a retry."""
 
     @property
     def request(self) -> Event[Asked] | None:
@@ -124,6 +126,8 @@ class NodeTask(NamedTuple):
     """How many of its model's replies were sent back with feedback."""
     steps: Series[Message] = Series()
     calls: Mapping[str, Call] = MappingProxyType({})
+    last_calls: tuple[Call, ...] = ()
+    """Those whose results last joined the steps."""
     model_call: Event[ModelStarted] | None = None
     model: str | None = None
     """The model of its last settled call."""

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from handloom.core.conversation import Conversation, Turn, failure_in
 from handloom.core.progress import advance
+from handloom.core.series import Series
 from handloom.core.shared_state import changed
 from handloom.core.state import Memory, Run
 from handloom.core.tasks import (
@@ -25,11 +26,12 @@ from handloom_contracts.facts import (
     FannedOut,
     Halted,
     Outcome,
+    RetryRequested,
     RunRequested,
     Update,
 )
 from handloom_contracts.messages import Message
-from handloom_contracts.topology import Budget, NodeSpec, TeamSpec
+from handloom_contracts.topology import NodeSpec, TeamSpec
 
 TIME_TO_REPORT = timedelta(seconds=3)
 """How long an interrupted step has to record its partial text and close its calls."""
@@ -185,19 +187,20 @@ def abandon(run: Run, path: str) -> Run:
     return run.put(node._replace(halt=node.halt._replace(abandoned=True), alarm=None))
 
 
-def reopen(run: Run, budget: Budget | None, now: datetime) -> Run:
-    """A failed run, with the tasks that failed or were halted open again."""
-    root = run.root
-    if budget:
-        root = root._replace(spec=root.spec.model_copy(update={"budget": budget}))
-    tasks: list[Task] = [root]
+def reopen(run: Run, retry: RetryRequested, now: datetime) -> Run:
+    """A failed run, with the tasks and calls that failed or were halted open again."""
+    tasks: list[Task] = [run.root]
+    budgeted = retry.team or run.root.spec.name
     run = Run(run.request)
     while tasks:
         task = _reopened(tasks.pop(), now)
         if isinstance(task, NodeTask):
-            fresh = NodeTask(task.path, task.spec, task.start, 0, task.attempt, steps=task.steps)
-            run = run.put(fresh._replace(summary=task.summary, children=task.children))
+            node, delegates = _retried(task)
+            run = run.put(node)
+            tasks += delegates
             continue
+        if retry.budget and task.spec.name == budgeted:
+            task = task._replace(spec=task.spec.model_copy(update={"budget": retry.budget}))
         if wave := task.wave:
             done = wave.done
             for turn in wave.turns():
@@ -207,6 +210,39 @@ def reopen(run: Run, budget: Budget | None, now: datetime) -> Run:
             task = task._replace(wave=wave._replace(done=done, failed=None))
         run = run.put(task._replace(halt=None, alarm=_deadline(task.spec, now)))
     return run
+
+
+def _retried(old: NodeTask) -> tuple[NodeTask, list[Task]]:
+    """The step, and the delegates that go on with it.
+
+    A model that was told of their failure would make the calls anew, and so repeat their effects.
+    """
+    node = NodeTask(old.path, old.spec, old.start, 0, old.attempt, steps=old.steps)
+    node = node._replace(summary=old.summary, children=old.children)
+    unfinished = [call.remains for call in old.last_calls if call.remains]
+    if not unfinished or old.steps[-1] is not old.last_calls[-1].result:
+        return node, []
+    kept = len(old.steps) - len(old.last_calls)
+    if old.summary and old.summary.steps > kept:
+        return node, []
+    calls = {
+        call.key: _open_again(call.remains) if call.remains else call for call in old.last_calls
+    }
+    delegates = [c.returned.remains for c in unfinished if c.returned and c.returned.remains]
+    return node._replace(
+        steps=Series(old.steps[:kept]), calls=calls, open=len(delegates)
+    ), delegates
+
+
+def _open_again(call: Call) -> Call:
+    """A request that nobody answered has lapsed, and is made anew."""
+    unknown = call.request is not None and call.request.data.kind == "outcome_unknown"
+    return call._replace(
+        running=False,
+        in_doubt=call.in_doubt or call.running or unknown,
+        asked=None if call.request else call.asked,
+        returned=None,
+    )
 
 
 def reissue(run: Run, in_doubt: frozenset[str], now: datetime) -> Run:

@@ -42,6 +42,8 @@ class Cancellation(Stop):
 
 class Retry(Value, extra="forbid"):
     budget: Budget | None = None
+    team: str | None = None
+    """The nested team whose budget it is. By default, the outermost."""
 
 
 @router.post("/requests/{request_id}/approve")
@@ -81,4 +83,4 @@ async def stop(client: Connected, thread_id: Id, body: Stop = Stop()) -> Started
 @router.post("/retry")
 async def retry(client: Connected, thread_id: Id, body: Retry = Retry()) -> Started:
     """Continues the failed run from where it stopped."""
-    return await client.retry(thread_id, body.budget)
+    return await client.retry(thread_id, body.budget, team=body.team)
