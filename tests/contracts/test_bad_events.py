@@ -50,3 +50,13 @@ async def test_a_thread_goes_on_past_a_malformed_message(run, client):
     await client.bus.js.publish(client.bus.subjects.event("t", "replied", "_", "echo~echo"), b"{")
     assert (await run(echo, "Two.", thread_id="t")).output == "Two."
     assert [note.thread for note in await until(client.bus.parked.all)] == ["t"]
+
+
+async def test_a_client_passes_over_a_well_numbered_event_that_does_not_fold(run, client):
+    await run(echo, "One.", thread_id="t")
+    position = (await client.snapshot("t")).position + 1
+    subject = client.bus.subjects.event("t", "checked", "_", "_")
+    await client.bus.js.publish(subject, event(thread="t", position=position))
+    await client.start("echo", "Two.", thread_id="t")
+    assert (await client.result("t")).output == "Two."
+    assert "handloom.checked" not in [each.type async for each in client.events("t")]

@@ -1,6 +1,8 @@
 """What counts as a thread's next event. Every reader must agree, so the rule stands here once."""
 
 from handloom.bus.jetstream import Stored
+from handloom.core.fold import evolve
+from handloom.core.state import Thread
 from handloom.errors import UnreadableError
 from handloom_contracts.events import Event, UnknownEventError, decode
 from handloom_contracts.facts import Erased, Fact
@@ -23,6 +25,17 @@ def parse(stored: Stored) -> Event[Fact]:
     if event.thread != subject.thread:
         raise MalformedError("its thread is not the one in its subject")
     return event
+
+
+def advance(
+    thread: Thread, stored: Stored, event: Event[Fact] | None = None
+) -> tuple[Thread, Event[Fact]]:
+    """The state after the next event, and that event. One that does not fold is malformed."""
+    event = next_event(stored, thread.position, event)
+    try:
+        return evolve(thread, event), event
+    except (AssertionError, LookupError, ValueError) as error:
+        raise MalformedError(f"it does not fit the thread: {error}") from None
 
 
 def next_event(stored: Stored, position: int, event: Event[Fact] | None = None) -> Event[Fact]:

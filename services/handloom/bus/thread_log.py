@@ -11,10 +11,9 @@ from handloom.bus.appender import BATCH_FROM, LARGEST_BATCH
 from handloom.bus.erasing import Eraser
 from handloom.bus.jetstream import Stored
 from handloom.bus.log import Log
-from handloom.bus.reading import MalformedError, next_event
+from handloom.bus.reading import MalformedError, advance
 from handloom.bus.timers import Timers
 from handloom.core.drafting import Draft, Pen, draft, settle
-from handloom.core.fold import evolve
 from handloom.core.guards import admit
 from handloom.core.state import Proposal, Thread
 from handloom.errors import HandloomError
@@ -202,9 +201,8 @@ class ThreadLog:
     def _take(self, stored: Stored, event: Event[Fact] | None) -> None:
         before = self.state
         try:
-            event = next_event(stored, before.position, event)
-            self.state = evolve(before, event)
-        except (MalformedError, AssertionError, LookupError, ValueError) as error:
+            self.state, event = advance(before, stored, event)
+        except MalformedError as error:
             logger.warning("Passed over message %d of %r: %s", stored.sequence, self.id, error)
         else:
             if event.id in self._sent:

@@ -1,7 +1,6 @@
 """Writes a copy of a thread's events, and makes it live. A fork and an import are both this."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 
 from handloom.bus.appender import batches
 from handloom.bus.bus import Bus
@@ -9,9 +8,9 @@ from handloom.bus.packing import digests_in
 from handloom.bus.thread_log import ThreadLog
 from handloom.client.base import checked_id, erased
 from handloom.client.following import Follower
-from handloom.core.fold import evolve, fold
+from handloom.core.fold import fold
 from handloom.core.forking import calls_in_doubt
-from handloom.core.state import Proposal, Thread
+from handloom.core.state import Proposal
 from handloom.errors import ConflictError
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact, Forked
@@ -31,15 +30,10 @@ class Copy(Value):
 
 async def read_thread(bus: Bus, thread_id: str) -> list[Event[Fact]]:
     """As they are stored, with large values by reference."""
-    follower, state, events = Follower(bus, checked_id(thread_id)), Thread(), []
+    follower, events = Follower(bus, checked_id(thread_id)), []
     while not await follower.at_end():
-        async for event in follower.stored():
-            # Workers pass over a message that does not fold, so it is no part of the thread.
-            with suppress(AssertionError, LookupError, ValueError):
-                state = evolve(state, event)
-                events.append(event)
-            follower.position = state.position
-    if state.erased:
+        events += [event async for event in follower.stored()]
+    if follower.state.erased:
         raise erased(thread_id)
     return events
 

@@ -15,7 +15,8 @@ from nats.errors import Error as NatsError
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import Stored
 from handloom.bus.log import EXPECTED
-from handloom.bus.reading import MalformedError, next_event
+from handloom.bus.reading import MalformedError, advance
+from handloom.core.state import Thread
 from handloom_contracts.deltas import Delta
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact
@@ -29,9 +30,12 @@ News = Event[Fact] | Delta
 
 
 class Follower:
-    def __init__(self, bus: Bus, thread: str, sequence: int = 0, position: int = 0) -> None:
+    def __init__(
+        self, bus: Bus, thread: str, sequence: int = 0, state: Thread | None = None
+    ) -> None:
         self._bus, self._thread = bus, thread
-        self.sequence, self.position = sequence, position
+        self.sequence, self.state = sequence, state or Thread()
+        """It folds, so that it passes over the same messages as workers do."""
         self._heard: deque[Msg] = deque(maxlen=_BUFFER)
         self._stirred = asyncio.Event()
 
@@ -89,8 +93,7 @@ class Follower:
     def _take(self, stored: Stored) -> Event[Fact] | None:
         self.sequence = stored.sequence
         try:
-            event = next_event(stored, self.position)
+            self.state, event = advance(self.state, stored)
         except MalformedError:
             return None
-        self.position = event.position
         return event

@@ -10,7 +10,6 @@ from handloom.client import agents, explaining
 from handloom.client.base import Part, checked_id, no_thread
 from handloom.client.following import Follower
 from handloom.client.results import Request
-from handloom.core.fold import evolve
 from handloom.core.shared_state import value_of
 from handloom.core.state import Thread, expiry
 from handloom.core.tasks import NodeTask
@@ -46,7 +45,7 @@ class Inspection(Part):
             async for event in follower.stored():
                 if event.position > after:
                     yield await self._loaded(event)
-        if not follower.position:
+        if not follower.state.position:
             raise no_thread(thread_id)
 
     async def snapshot(self, thread_id: str, position: int | None = None) -> Snapshot:
@@ -107,12 +106,12 @@ class Inspection(Part):
             return now
         if not 0 < position < now.position:
             raise NotFoundError(f"Thread {thread_id!r} has positions 1 to {now.position}.")
-        thread, follower = Thread(), Follower(self.bus, thread_id)
-        while thread.position < position and not await follower.at_end():
+        follower = Follower(self.bus, thread_id)
+        while follower.state.position < position and not await follower.at_end():
             async for event in follower.stored():
-                if (thread := evolve(thread, event)).position >= position:
+                if event.position >= position:
                     break
-        return thread
+        return follower.state
 
     async def _loaded(self, event: Event[Fact]) -> Event[Fact]:
         fact = await unpack(event.data, event.thread, self.bus.blobs)

@@ -132,7 +132,7 @@ class Runs(Inspection):
                     break
                 if await follower.at_end():
                     missing = NotFoundError(f"Thread {thread_id!r} has no run {watch.run_id!r}.")
-                    raise missing if follower.position else no_thread(thread_id)
+                    raise missing if follower.state.position else no_thread(thread_id)
             watch.settle_on_run()
             for event in sorted(watch.runs[watch.run_id], key=lambda event: event.position):
                 yield event
@@ -148,7 +148,7 @@ class Runs(Inspection):
             is_last = (request.run, request.position) == (watch.run_id, log.state.position)
             if is_last and request.data.if_busy != "steer":
                 watch.take(request)
-                return Follower(self.bus, thread_id, log.sequence, request.position)
+                return Follower(self.bus, thread_id, log.sequence, log.state)
         return Follower(self.bus, thread_id)
 
 
