@@ -9,7 +9,7 @@ from pydantic_core import PydanticSerializationError, from_json
 from handloom.bus.blobs import Blobs
 from handloom.core import stop
 from handloom.errors import UsageError
-from handloom.redaction import redact
+from handloom.redaction import redact_json
 from handloom_contracts.facts import Fact, Handoff
 from handloom_contracts.messages import Message
 from handloom_contracts.topology import TeamSpec
@@ -29,7 +29,7 @@ async def pack(fact: F, thread: str, team: TeamSpec | None, blobs: Blobs) -> F:
     """`team` is the run's, whose stop phrases must be found before the text leaves the event."""
     text = _encoded(fact)
     _check_depth(text)
-    if (cleaned := redact(text)) != text:
+    if (cleaned := redact_json(text)) != text:
         fact = fact.model_validate_json(cleaned)
     if (size := len(text.encode())) <= LARGEST_INLINE:
         return fact

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from handloom.redaction import redact
+from handloom.redaction import redact_json
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact
 
@@ -44,7 +44,7 @@ def compare(event: Event[Fact], recorded: Fact, today: Fact | None, routing: boo
 
 def _said(fact: Fact, routing: bool) -> Any:
     left_out = _INCIDENTAL if routing else _INCIDENTAL | {"next": True}
-    cleaned = fact.model_validate_json(redact(fact.model_dump_json()))
+    cleaned = fact.model_validate_json(redact_json(fact.model_dump_json()))
     return cleaned.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from nats.errors import Error as NatsError
 
 from handloom.bus.bus import Bus
-from handloom.redaction import redact
+from handloom.redaction import redact_unfinished
 from handloom_contracts.deltas import Delta
 from handloom_contracts.events import Event
 from handloom_contracts.facts import ModelStarted
@@ -20,12 +20,17 @@ class Streamer:
 
     def __init__(self, bus: Bus, call: Event[ModelStarted]) -> None:
         self._bus, self._call = bus, call
-        self.text = ""
-        self._sent = self._sent_whole = 0
+        self._written = self._sent = ""
+        self._sent_whole = 0
         self._sender: asyncio.Task[None] | None = None
 
+    @property
+    def text(self) -> str:
+        """As much of the reply so far as may be shown."""
+        return redact_unfinished(self._written)
+
     def add(self, text: str) -> None:
-        self.text += text
+        self._written += text
         self._sender = self._sender or asyncio.create_task(self._send())
 
     def close(self) -> None:
@@ -34,10 +39,11 @@ class Streamer:
 
     async def _send(self) -> None:
         call = self._call
-        while self._sent < len(text := redact(self.text)):
+        while not self._sent.startswith(text := self.text):
+            offset = len(self._sent) if text.startswith(self._sent) else 0
             # Each time the text has doubled it is sent whole, for those who joined late.
             if 2 * self._sent_whole <= len(text) <= _LONGEST:
-                self._sent, self._sent_whole = 0, len(text)
+                offset, self._sent_whole = 0, len(text)
             delta = Delta(
                 run=call.run,
                 task=call.task,
@@ -45,10 +51,10 @@ class Streamer:
                 namespace=call.namespace,
                 model=call.data.model,
                 call=call.position,
-                offset=self._sent,
-                text=text[self._sent : self._sent + _LONGEST],
+                offset=offset,
+                text=text[offset : offset + _LONGEST],
             )
-            self._sent += len(delta.text)
+            self._sent = text[: offset + _LONGEST]
             with suppress(NatsError, ValueError):
                 body = delta.model_dump_json().encode()
                 await self._bus.nats.publish(self._bus.subjects.deltas(call.thread), body)
