@@ -26,7 +26,7 @@ from handloom.teams.model_calls import call_model, failures
 from handloom.teams.step import Pause, Step, StepError
 from handloom.teams.tool_calls import Tools, advance_calls, arguments_of
 from handloom.teams.tools import BaseTool, Effect, Tool, Toolset
-from handloom.teams.user_code import as_message, call, jsonable
+from handloom.teams.user_code import as_message, call, describe, jsonable
 from handloom.teams.view import view_of
 from handloom_contracts.facts import HandedOff, ModelReplied, Outcome, Replied
 from handloom_contracts.messages import Message, ToolCall
@@ -138,7 +138,7 @@ class Agent(Node):
                         step, outcome.model_copy(update={"usage": answer.usage})
                     )
             except Veto as veto:
-                message, feedback = _rewritten(message, calls=()), str(veto) or "Try again."
+                message, feedback = _rewritten(message, calls=()), describe(veto) or "Try again."
             await step.record(ModelReplied(message=message, feedback=feedback, usage=answer.usage))
 
     def role(self, step: Step) -> str:
@@ -155,7 +155,7 @@ class Agent(Node):
         if self._output:
             value = jsonable(answers.parse(reply.text, self._output))
             reply = reply.model_copy(update={"data": value})
-        elif not reply.text.strip() and not step.task.steps:
+        elif not reply.text.strip() and all(m.role != "tool" for m in step.task.steps):
             raise Veto("Your reply was empty. Answer again.")
         return Replied(message=reply)
 
@@ -210,12 +210,8 @@ class Agent(Node):
         while True:
             view = await view_of(step, self.longest_result)
             prompt = Prompt(system.strip(), view.messages, schemas, self.output_schema(step))
-            for hook in filter(None, (hooks.before_model for hooks in self.hooks)):
-                try:
-                    prompt = await call(hook, await context_of(step), prompt) or prompt
-                except Veto as veto:
-                    raise StepError("vetoed", str(veto)) from None
-            if await compacted(step, self.models, prompt, view):
+            prompt = await self._vetted(step, prompt)
+            if await compacted(step, self.models, prompt, view, self._vetted):
                 continue
             failed_before = len(failures(step))
             try:
@@ -223,6 +219,14 @@ class Agent(Node):
             except StepError as error:
                 if error.reason != "model_overflow" or len(failures(step)) == failed_before:
                     raise
+
+    async def _vetted(self, step: Step, prompt: Prompt) -> Prompt:
+        for hook in filter(None, (hooks.before_model for hooks in self.hooks)):
+            try:
+                prompt = await call(hook, await context_of(step), prompt) or prompt
+            except Veto as veto:
+                raise StepError("vetoed", str(veto)) from None
+        return prompt
 
     async def _screened(self, step: Step, message: Message) -> Message:
         for hook in filter(None, (hooks.after_model for hooks in self.hooks)):

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from handloom.errors import problems
 from handloom.teams.hooks import Veto
+from handloom.teams.user_code import is_finite
 
 T = TypeVar("T")
 
@@ -47,7 +48,11 @@ def parse(text: str, adapter: TypeAdapter[T]) -> T:
     problem = "it holds no JSON object"
     for number, value in enumerate(values_in(text)):
         try:
-            return adapter.validate_json(json.dumps(value, default=str))
+            answer = adapter.validate_json(json.dumps(value, default=str))
         except ValidationError as error:
             problem = problem if number else problems(error)
+        else:
+            if is_finite(adapter.dump_python(answer, exclude_unset=True, warnings=False)):
+                return answer
+            problem = "every number must be finite"
     raise Veto(f"That answer is not valid: {problem}. Answer again, with the JSON alone.")

@@ -1,6 +1,6 @@
 """Summarises the older part of an agent's view. The log keeps everything."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from handloom.models import Model, Prompt, estimate_tokens
 from handloom.teams.model_calls import call_model, failures
@@ -19,7 +19,13 @@ _INSTRUCTIONS = (
 )
 
 
-async def compacted(step: Step, models: Sequence[Model], prompt: Prompt, view: View) -> bool:
+async def compacted(
+    step: Step,
+    models: Sequence[Model],
+    prompt: Prompt,
+    view: View,
+    vetted: Callable[[Step, Prompt], Awaitable[Prompt]],
+) -> bool:
     """Whether a summary was needed and recorded. One that fails changes nothing."""
     if not view.blocks:
         return False
@@ -36,7 +42,10 @@ async def compacted(step: Step, models: Sequence[Model], prompt: Prompt, view: V
         transcript = _transcript(blocks, most * _CHARACTERS_PER_TOKEN)
         earlier = f"The summary so far:\n{view.summary}\n\n" if view.summary else ""
         asked = Message(role="user", text=f"{earlier}The transcript:\n{transcript}")
-        request = Prompt(_INSTRUCTIONS.format(name=step.task.spec.name), [asked])
+        # What a hook keeps from the model must not reach it by way of a summary.
+        request = await vetted(
+            step, Prompt(_INSTRUCTIONS.format(name=step.task.spec.name), [asked])
+        )
         try:
             answer = await call_model(step, models, request, summarising=True)
         except StepError:

@@ -25,6 +25,9 @@ from handloom.teams.tools import (
     OutcomeUnknownError,
     ToolError,
     as_result,
+    check_finite,
+    error_result,
+    lost_result,
 )
 from handloom.teams.user_code import call as call_user
 from handloom.teams.user_code import describe
@@ -59,11 +62,12 @@ def arguments_of(call: ToolCall) -> Arguments:
         raise ToolError(f"The arguments are not valid JSON: {error}") from None
     if not isinstance(arguments, dict):
         raise ToolError("The arguments must be a JSON object.")
+    check_finite(arguments)
     return arguments
 
 
-def error_result(text: str) -> Message:
-    return Message(role="tool", text=text, failed=True)
+class _RunsOnError(OutcomeUnknownError):
+    """The call timed out, and its thread may yet take effect."""
 
 
 class _OpenCall:
@@ -80,7 +84,9 @@ class _OpenCall:
             try:
                 await self.step.record(self._fact(outcome))
             except UsageError as error:
-                await self.step.record(self._fact(error_result(f"The result was lost. {error}")))
+                made = self.step.task.calls.get(self.call.key, self.call).started
+                lost = lost_result(error) if made else error_result(describe(error))
+                await self.step.record(self._fact(lost))
 
     def _fact(self, outcome: Message | Fact) -> Fact:
         return outcome if isinstance(outcome, Fact) else tool_result(self.task, self.call, outcome)
@@ -102,7 +108,8 @@ class _OpenCall:
                 return self._ask("approval", tool.approval_timeout)
         except Exception as error:
             # What is wrong now says nothing about a call that had already started.
-            return self._ask("outcome_unknown") if call.running else error_result(describe(error))
+            cut_off = call.running or call.in_doubt
+            return self._ask("outcome_unknown") if cut_off else error_result(describe(error))
 
         match tool:
             case Transfer():
@@ -151,7 +158,7 @@ class _OpenCall:
 
     async def _effect(self, tool: Effect, ctx: Context) -> Message | None:
         """None if nobody can tell what happened."""
-        cut_off, tries = self.call.running or self.call.in_doubt, 0
+        cut_off, runs_on, tries = self.call.running or self.call.in_doubt, False, 0
         while True:
             if cut_off and tool.recover:
                 try:
@@ -164,12 +171,14 @@ class _OpenCall:
             elif cut_off and not tool.idempotent:
                 return None
             if tries > tool.retries:
-                return error_result("The call timed out or lost contact.")
+                # Told of a failure, the model may call again, and with another key.
+                may_repeat = runs_on if tool.recover else tool.keyed
+                return None if may_repeat else error_result("The call timed out or lost contact.")
             await self.step.record(ToolStarted(call=self.call.key, tool=tool.name))
             try:
                 result = await self.step.invoke(self.call, partial(self._try, tool, ctx))
-            except OutcomeUnknownError:
-                cut_off = True
+            except OutcomeUnknownError as error:
+                cut_off, runs_on = True, runs_on or isinstance(error, _RunsOnError)
             else:
                 if not result.failed or tries == tool.retries:
                     return result
@@ -182,6 +191,8 @@ class _OpenCall:
             async with asyncio.timeout(tool.timeout) as limit:
                 result = await tool.run(self.arguments, ctx)
         except Exception as error:
+            if limit.expired() and not tool.stoppable:
+                raise _RunsOnError from None
             if limit.expired() or isinstance(error, OutcomeUnknownError):
                 raise OutcomeUnknownError from None
             logger.debug("Tool %s failed.", tool.name, exc_info=True)

@@ -23,7 +23,7 @@ from handloom.errors import HandloomError, UsageError, problems
 from handloom.models import ToolSchema
 from handloom.teams.context import Context
 from handloom.teams.member import checked_count, checked_seconds
-from handloom.teams.user_code import as_message, call
+from handloom.teams.user_code import as_message, call, describe, is_finite
 from handloom_contracts.messages import Message
 
 P = ParamSpec("P")
@@ -70,6 +70,11 @@ class ToolOptions(TypedDict, total=False):
 
 class Effect(BaseTool, ABC):
     """A tool that does something, so its calls are journalled."""
+
+    keyed = False
+    """It is given the idempotency key, which a new call by the model would not share."""
+    stoppable = True
+    """A timeout ends the call. A thread runs on."""
 
     def __init__(
         self, name: str, description: str, parameters: dict[str, Any], options: ToolOptions
@@ -130,6 +135,8 @@ class Tool(Effect, Generic[P, R]):
         notes = {parameter.arg_name: parameter.description for parameter in doc.params}
         self.function = function
         self._arguments, self._context_names = _signature(name, function, notes)
+        self.keyed = bool(self._context_names)
+        self.stoppable = inspect.iscoroutinefunction(function)
         description = description or (doc.description or "").strip()
         super().__init__(name, description, schema_of(self._arguments), options)
 
@@ -155,14 +162,34 @@ class Tool(Effect, Generic[P, R]):
 
 
 def as_result(value: object) -> Message:
-    return as_message("tool", "Done." if value is None else value)
+    try:
+        return as_message("tool", "Done." if value is None else value)
+    except (UsageError, ValidationError) as error:
+        return lost_result(error)
+
+
+def lost_result(error: Exception) -> Message:
+    """A model that took this for a failure of the call would make the call again."""
+    return error_result(f"The call was made, and its result was lost. {describe(error)}")
+
+
+def error_result(text: str) -> Message:
+    return Message(role="tool", text=text, failed=True)
+
+
+def check_finite(arguments: Arguments) -> None:
+    """NaN slips past every comparison in a rule, and a person would be shown it as null."""
+    if not is_finite(arguments):
+        raise ToolError("Invalid arguments: every number must be finite.")
 
 
 def validated(model: type[BaseModel], arguments: Arguments) -> BaseModel:
     try:
-        return model.model_validate(arguments)
+        values = model.model_validate(arguments)
     except ValidationError as error:
         raise ToolError(f"Invalid arguments: {problems(error)}") from None
+    check_finite(values.model_dump(exclude_unset=True, warnings=False))
+    return values
 
 
 def schema_of(model: type[BaseModel]) -> dict[str, Any]:

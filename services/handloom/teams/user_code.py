@@ -1,20 +1,18 @@
 """Calls users' functions, sync or async, and turns what they give into messages."""
 
-import asyncio
 import contextvars
 import inspect
+import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Literal
 
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from handloom.errors import HandloomError, UsageError
+from handloom.redaction import redact
+from handloom.teams.background import in_background
 from handloom_contracts.messages import Media, Message
-
-# Threads start only when needed, and so many are allowed that blocking calls never queue.
-_threads = ThreadPoolExecutor(max_workers=10_000, thread_name_prefix="handloom")
 
 
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -22,7 +20,7 @@ async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
         if inspect.iscoroutinefunction(function):
             return await function(*args, **kwargs)
         work = partial(contextvars.copy_context().run, _guarded, function, args, kwargs)
-        result = await asyncio.get_running_loop().run_in_executor(_threads, work)
+        result = await in_background(work)
         return await result if inspect.isawaitable(result) else result
     except SystemExit as error:
         raise RuntimeError(f"it called exit({error.code!r})") from None
@@ -39,7 +37,7 @@ def _guarded(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 def describe(error: BaseException) -> str:
     """An exception as the log and a model see it."""
     text = str(error) if isinstance(error, HandloomError) else f"{type(error).__name__}: {error}"
-    return text.rstrip(": ")[:4000].encode(errors="replace").decode()
+    return redact(text).rstrip(": ")[:4000].encode(errors="replace").decode()
 
 
 def jsonable(value: object) -> Any:
@@ -50,6 +48,13 @@ def jsonable(value: object) -> Any:
             f"A {type(value).__name__} cannot be stored ({error}). "
             "Give text, a pydantic model, a dataclass or plain JSON."
         ) from None
+
+
+def is_finite(value: object) -> bool:
+    """Whether plain data is free of NaN and infinity, which JSON cannot hold."""
+    if isinstance(value, dict | list | tuple | set | frozenset):
+        return all(map(is_finite, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, float) or math.isfinite(value)
 
 
 def as_message(role: Literal["user", "assistant", "tool"], value: object, **where: Any) -> Message:

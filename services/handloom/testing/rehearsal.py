@@ -50,7 +50,7 @@ async def rehearse(
     except Pause:
         step.made.append(facts.Suspended())
     except StepError as error:
-        step.made.append(facts.Failed(reason=error.reason, detail=str(error)))
+        step.made.append(facts.Failed(reason=error.reason, detail=describe(error)))
     except Exception as error:
         step.made.append(facts.Failed(reason="error", detail=f"{node.name}: {describe(error)}"))
     for recorded, today in zip(step.expected, step.made, strict=False):

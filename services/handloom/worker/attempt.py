@@ -85,7 +85,7 @@ class Attempt(Step):
         except Pause as pause:
             await self.record(facts.Suspended(seconds=pause.seconds))
         except (StepError, OverBudgetError) as error:
-            await self._end(error.reason, str(error))
+            await self._end(error.reason, describe(error))
         except (Exception, asyncio.CancelledError) as error:
             # User code may leak a cancellation that was never aimed at this task.
             if (current := asyncio.current_task()) and current.cancelling():
@@ -142,6 +142,9 @@ class Attempt(Step):
     async def record(self, fact: facts.Fact) -> None:
         if self._host.draining and isinstance(fact, facts.ModelStarted | facts.ToolStarted):
             raise Pause
+        if isinstance(fact, facts.ModelStarted):
+            # An interruption may come between the announcement and the call.
+            self._streamer, self._usage = None, LOST
         fact = await pack(fact, self.thread_id, self._topology, self._host.bus.blobs)
         await self._log.commit(
             Proposal(self.run_id, self.path, fact, self._number, self._host.id, since=self._since)
@@ -159,7 +162,6 @@ class Attempt(Step):
         if not (call := self.task.model_call):
             raise SupersededError
         streamer = self._streamer = Streamer(self._host.bus, call) if shown else None
-        self._usage = LOST
         try:
             completion = await models.complete(model, prompt, streamer.add if streamer else None)
         finally:
