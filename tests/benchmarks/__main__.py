@@ -13,7 +13,7 @@ from tests.benchmarks import alone, log, patterns, report, side_by_side
 from tests.benchmarks.contestants import PEERS
 from tests.benchmarks.deployment import Handloom
 from tests.benchmarks.figures import HANDLOOM, Measure, Row
-from tests.benchmarks.processes import BUILD
+from tests.benchmarks.processes import BUILD, cpu_seconds
 from tests.benchmarks.sizes import TINY, Size
 
 CONTESTANTS = {HANDLOOM: Handloom()} | PEERS
@@ -80,7 +80,7 @@ def main(workloads, only, everything, markdown, tiny, changes, output):
 def _measure(workload: str, name: str, size: Size) -> list[tuple[Measure, float]] | None:
     """On servers and data of its own, with nothing else running. None if it failed."""
     click.echo(f"{workload}: {name} ... ", nl=False, err=True)
-    start = time.monotonic()
+    start, cpu = time.monotonic(), cpu_seconds()
     BUILD.mkdir(exist_ok=True)
     # The system's temporary folder may be in memory, where a sync is free.
     with tempfile.TemporaryDirectory(prefix="bench-", dir=BUILD) as temporary:
@@ -93,7 +93,7 @@ def _measure(workload: str, name: str, size: Size) -> list[tuple[Measure, float]
             click.echo("\n".join(["failed", *logs]), err=True)
             traceback.print_exc()
             return None
-    click.echo(f"{time.monotonic() - start:.0f} s", err=True)
+    click.echo(f"{time.monotonic() - start:.0f} s, {cpu_seconds() - cpu:.0f} s of CPU", err=True)
     return figures
 
 
