@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from concurrent.futures import Executor, Future
 from random import Random
 
 import pytest
@@ -19,17 +18,14 @@ SEEDS = int(os.environ.get("SEEDS", 90))
 RUNS = ("first", "second")
 
 
-class Inline(Executor):
-    def submit(self, function):
-        future = Future()
-        future.set_result(function())
-        return future
+async def inline(work):
+    return work()
 
 
 @pytest.fixture(autouse=True)
 def _no_threads(monkeypatch):
     """Reducers run in threads, whose timing no seed could repeat."""
-    monkeypatch.setattr(user_code, "_threads", Inline())
+    monkeypatch.setattr(user_code, "in_background", inline)
 
 
 async def simulate(seed, **mishaps):
