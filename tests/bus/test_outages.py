@@ -1,6 +1,7 @@
 """What an outage or a replica that lags must not be mistaken for."""
 
 import asyncio
+from contextlib import AsyncExitStack
 
 import uvloop
 
@@ -172,3 +173,12 @@ async def test_deliveries_that_no_worker_began_do_not_make_steps_run_alone(clien
     for thread in "ab":
         assert (await asyncio.wait_for(client.result(thread), 30)).status == "completed"
         assert len(await events_of(client, thread, Suspected)) == 1
+
+
+async def test_a_closed_connection_stops_reconnecting_even_if_its_cancel_is_lost(client, nats_url):
+    async with AsyncExitStack() as stack:
+        async with Relay(nats_url) as relay:
+            nats = (await stack.enter_async_context(handloom.connect(relay.url))).bus.nats
+        reconnecting = await until(lambda: [nats._reconnection_task] * nats.is_reconnecting)
+        nats._reconnection_task = None
+    await until(reconnecting[0].done, 10)

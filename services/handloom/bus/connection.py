@@ -51,6 +51,9 @@ class _Socket(TcpTransport):
 
 class _Client(Client):
     async def _connect_to_server(self, s: Srv) -> None:
+        if self.is_closed:
+            # `wait_for` can swallow the cancellation that `close` sent, and the process never ends.
+            raise asyncio.CancelledError
         await super()._connect_to_server(s)
         if isinstance(self._transport, TcpTransport):
             self._transport = _Socket(self._transport)
