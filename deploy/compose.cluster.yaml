@@ -1,4 +1,4 @@
-# Written by `handloom deploy` (ba2ae00ffac5), which does not overwrite your edits.
+# Written by `handloom deploy` (c130ffb00c17), which does not overwrite your edits.
 # Three NATS servers, with a copy of every stream on each:
 # docker compose -f compose.yaml -f compose.cluster.yaml up --build --wait
 services:
@@ -14,6 +14,7 @@ services:
       - nats-1:/data
       - ./nats.conf:/etc/nats/nats.conf:ro
       - ./nats-cluster.conf:/etc/nats/nats-cluster.conf:ro
+    stop_grace_period: 30s
     restart: unless-stopped
   nats-2:
     image: nats:2.15.1
@@ -27,6 +28,7 @@ services:
       - nats-2:/data
       - ./nats.conf:/etc/nats/nats.conf:ro
       - ./nats-cluster.conf:/etc/nats/nats-cluster.conf:ro
+    stop_grace_period: 30s
     restart: unless-stopped
   nats-3:
     image: nats:2.15.1
@@ -40,6 +42,7 @@ services:
       - nats-3:/data
       - ./nats.conf:/etc/nats/nats.conf:ro
       - ./nats-cluster.conf:/etc/nats/nats-cluster.conf:ro
+    stop_grace_period: 30s
     restart: unless-stopped
   gateway:
     environment:

@@ -1,4 +1,4 @@
-# Written by `handloom deploy` (1dd28b18d480), which does not overwrite your edits.
+# Written by `handloom deploy` (8582fbafabb4), which does not overwrite your edits.
 # docker compose up --build --wait
 # Secrets come from .env. Put your own changes in compose.override.yaml.
 name: demo
@@ -9,6 +9,7 @@ services:
     environment:
       NATS_PASSWORD: ${NATS_PASSWORD:?handloom deploy writes it to .env}
     volumes: ['nats:/data', './nats.conf:/etc/nats/nats.conf:ro']
+    stop_grace_period: 30s
     restart: unless-stopped
   jaeger:
     image: jaegertracing/jaeger:2.10.0
@@ -40,7 +41,7 @@ services:
         - CMD
         - python
         - -Ic
-        - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8080/readyz')
+        - c=__import__('http.client').client.HTTPConnection('127.0.0.1:8080');c.request('GET','/readyz');exit(c.getresponse().status!=200)
       interval: 10s
       start_period: 90s
     stop_grace_period: 35s
@@ -72,7 +73,7 @@ services:
         - CMD
         - python
         - -Ic
-        - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8081/readyz')
+        - c=__import__('http.client').client.HTTPConnection('127.0.0.1:8081');c.request('GET','/readyz');exit(c.getresponse().status!=200)
       interval: 10s
       start_period: 90s
     stop_grace_period: 35s
@@ -112,7 +113,7 @@ services:
         - CMD
         - python
         - -Ic
-        - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8082/readyz')
+        - c=__import__('http.client').client.HTTPConnection('127.0.0.1:8082');c.request('GET','/readyz');exit(c.getresponse().status!=200)
       interval: 10s
       start_period: 90s
     stop_grace_period: 35s
@@ -151,7 +152,7 @@ services:
         - CMD
         - python
         - -Ic
-        - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8083/readyz')
+        - c=__import__('http.client').client.HTTPConnection('127.0.0.1:8083');c.request('GET','/readyz');exit(c.getresponse().status!=200)
       interval: 10s
       start_period: 90s
     stop_grace_period: 35s
@@ -190,7 +191,7 @@ services:
         - CMD
         - python
         - -Ic
-        - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8084/readyz')
+        - c=__import__('http.client').client.HTTPConnection('127.0.0.1:8084');c.request('GET','/readyz');exit(c.getresponse().status!=200)
       interval: 10s
       start_period: 90s
     stop_grace_period: 35s
@@ -229,7 +230,7 @@ services:
         - CMD
         - python
         - -Ic
-        - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8085/readyz')
+        - c=__import__('http.client').client.HTTPConnection('127.0.0.1:8085');c.request('GET','/readyz');exit(c.getresponse().status!=200)
       interval: 10s
       start_period: 90s
     stop_grace_period: 35s

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import time
 from contextlib import contextmanager
+from functools import cache
 
 from handloom.cli.deploy.shared import NATS_IMAGE
 from tests.deploy.servers import NATS_SERVER, ROOT
@@ -49,11 +50,12 @@ def output(*command, **options):
 class Engine:
     def __init__(self, program, builder, base, nats):
         self.program, self.builder, self.base, self.nats = program, builder, base, nats
+        self.build = cache(self._build)
 
     def __call__(self, *arguments):
         return output(self.program, *arguments)
 
-    def build(self, context, dockerfile, **arguments):
+    def _build(self, context, dockerfile, **arguments):
         """The image's id."""
         arguments = {"BUILDER": self.builder, "BASE": self.base} | arguments
         given = [f"--build-arg={name}={value}" for name, value in arguments.items()]
@@ -63,7 +65,7 @@ class Engine:
 
     def derive(self, folder, dockerfile, context=None):
         (folder / "Dockerfile").write_text(dockerfile)
-        return self.build(context or folder, folder / "Dockerfile")
+        return self._build(context or folder, folder / "Dockerfile")
 
     def python(self, image, code):
         return self("run", "--rm", "--network=none", "--entrypoint=python", image, "-c", code)

@@ -74,13 +74,17 @@ def _nats(configuration: str, volume: str) -> Json:
         "command": ["--config", f"/etc/nats/{configuration}"],
         "environment": {"NATS_PASSWORD": _secret("NATS_PASSWORD")},
         "volumes": [f"{volume}:/data", *(f"./{name}:/etc/nats/{name}:ro" for name in mounted)],
+        "stop_grace_period": "30s",
         **_RESTART,
     }
 
 
 def _service(stack: Stack, service: Service) -> Json:
-    url = f"http://127.0.0.1:{service.port}/readyz"
-    probe = f"import urllib.request as r; r.build_opener(r.ProxyHandler({{}})).open({url!r})"
+    # It has no spaces, because podman's API splits a health check at them.
+    probe = (
+        f"c=__import__('http.client').client.HTTPConnection('127.0.0.1:{service.port}');"
+        "c.request('GET','/readyz');exit(c.getresponse().status!=200)"
+    )
     return {
         "build": _build(stack, service.extras),
         "command": literal(service.command("127.0.0.1")),
