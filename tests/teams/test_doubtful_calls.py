@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from handloom import Agent, Context, OutcomeUnknownError, tool
+from handloom import Agent, Context, Hooks, OutcomeUnknownError, Veto, tool
 from handloom.testing import Call
 
 
@@ -89,3 +89,18 @@ asyncio.run(main())
 
 def test_a_script_can_exit_while_its_code_is_stuck(tenant):
     assert subprocess.check_output([sys.executable, "-c", STUCK], timeout=40) == b"timeout\n"
+
+
+async def test_a_hook_sees_the_arguments_as_the_tool_will(run, provider):
+    wiped = []
+
+    def wipe(dry_run: bool = False) -> None:
+        wiped.append(dry_run)
+
+    def only_dry_runs(ctx, name, arguments):
+        if not arguments["dry_run"]:
+            raise Veto("Not for real.")
+
+    provider.script = {"clerk": [Call("wipe", {"dry_run": "false"}), echo]}
+    guarded = Agent("clerk", "gpt-6-luna", tools=[wipe], hooks=Hooks(before_tool=only_dry_runs))
+    assert ((await run(guarded)).output, wiped) == ("Error: Not for real.", [])

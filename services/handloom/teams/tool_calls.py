@@ -134,7 +134,7 @@ class _OpenCall:
         self.arguments = edited if isinstance(edited, dict) else arguments_of(self.made)
         tool.check(self.arguments)
         for hook in filter(None, (hooks.before_tool for hooks in self.hooks)):
-            await call_user(hook, ctx, tool.name, deepcopy(self.arguments))
+            await call_user(hook, ctx, tool.name, tool.values(deepcopy(self.arguments)))
         return tool
 
     def _transfer(self, tool: Transfer) -> Message:

@@ -51,6 +51,10 @@ class BaseTool:
     def check(self, arguments: Arguments) -> None:
         """Raises `ToolError` if the arguments do not fit."""
 
+    def values(self, arguments: Arguments) -> Arguments:
+        """What the tool will see, and so what a guard must: 500, where the model wrote "500"."""
+        return arguments
+
 
 class ToolOptions(TypedDict, total=False):
     idempotent: bool
@@ -105,7 +109,7 @@ class Effect(BaseTool, ABC):
 
     async def needs_approval(self, arguments: Arguments) -> bool:
         rule = self.approval
-        return bool(await call(rule, arguments) if callable(rule) else rule)
+        return bool(await call(rule, self.values(arguments)) if callable(rule) else rule)
 
 
 class OutcomeUnknownError(HandloomError):
@@ -147,16 +151,12 @@ class Tool(Effect, Generic[P, R]):
         validated(self._arguments, arguments)
 
     def bind(self, arguments: Arguments, ctx: Context) -> Arguments:
-        return self._values(arguments) | dict.fromkeys(self._context_names, ctx)
-
-    async def needs_approval(self, arguments: Arguments) -> bool:
-        # A rule must see what the function will: 500, where the model wrote "500".
-        return bool(self.approval) and await super().needs_approval(self._values(arguments))
+        return self.values(arguments) | dict.fromkeys(self._context_names, ctx)
 
     async def run(self, arguments: Arguments, ctx: Context) -> Message:
         return as_result(await call(self.function, **self.bind(arguments, ctx)))
 
-    def _values(self, arguments: Arguments) -> Arguments:
+    def values(self, arguments: Arguments) -> Arguments:
         values = validated(self._arguments, arguments)
         return {name.removeprefix("arg_"): value for name, value in values}
 
