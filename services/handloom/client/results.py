@@ -70,8 +70,10 @@ def result_of(events: Sequence[Event[facts.Fact]]) -> Result:
             messages.append(said)
         if isinstance(fact, facts.TeamEnded):
             teams[event.task] = _team_result(event, fact, answers)
-        elif isinstance(fact, facts.RetryRequested):
-            teams = {path: team for path, team in teams.items() if team.status == "completed"}
+        # After a retry, a team that had failed may be at work again.
+        above = fact.next.task if teams and fact.next else ""
+        while above := parent_path(above):
+            teams.pop(above, None)
         answered = isinstance(fact, facts.Replied | facts.HandedOff | facts.TeamEnded)
         if answered and "#" in event.task and (message := getattr(fact, "message", None)):
             name, _, number = event.task.rpartition("/")[2].partition("#")
