@@ -18,15 +18,13 @@ from tests.benchmarks.sizes import TINY, Size
 
 CONTESTANTS = {HANDLOOM: Handloom()} | PEERS
 WORKLOADS = side_by_side.WORKLOADS | alone.WORKLOADS | log.WORKLOADS | patterns.WORKLOADS
-OPT_IN = ("stream_limit", "big_log", "patterns")
+USUAL = (*side_by_side.WORKLOADS, "takeover", "idle_memory", "help_time")
 
 
-@click.command(
-    epilog=f"Slow workloads, which run only when named or with --all: {', '.join(OPT_IN)}."
-)
+@click.command(epilog=f"With no workload named, it runs: {', '.join(USUAL)}.")
 @click.argument("workloads", nargs=-1, type=click.Choice(WORKLOADS))
 @click.option("--only", multiple=True, type=click.Choice(CONTESTANTS), help="Repeat for more.")
-@click.option("--all", "everything", is_flag=True, help="Run the slow workloads too.")
+@click.option("--all", "everything", is_flag=True, help="Every workload, and the references too.")
 @click.option("--markdown", is_flag=True, help="Print the tables as Markdown.")
 @click.option("--tiny", is_flag=True, help="Only show that everything runs.")
 @click.option(
@@ -43,11 +41,12 @@ OPT_IN = ("stream_limit", "big_log", "patterns")
 def main(workloads, only, everything, markdown, tiny, changes, output):
     """Measure Handloom and its peers."""
     size = replace(TINY if tiny else Size(), **dict(changes))
-    workloads = workloads or [name for name in WORKLOADS if everything or name not in OPT_IN]
+    workloads = workloads or (WORKLOADS if everything else USUAL)
+    only = only or [name for name in CONTESTANTS if everything or name not in report.REFERENCES]
     heats = [
         (workload, name)
         for workload in workloads
-        for name in only or CONTESTANTS
+        for name in only
         if name == HANDLOOM or workload in PEERS[name].workloads
     ]
     if not heats:

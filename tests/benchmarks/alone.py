@@ -14,7 +14,7 @@ from tests.benchmarks.deployment import COMMAND, server
 from tests.benchmarks.figures import Measure
 from tests.benchmarks.log import run_seconds
 from tests.benchmarks.processes import ENVIRONMENT, cpu_seconds, wait_for, wait_until_idle
-from tests.benchmarks.side_by_side import load
+from tests.benchmarks.side_by_side import WARM_UP_TURNS, load
 from tests.telemetry.collector import Collector
 
 
@@ -105,7 +105,8 @@ def tracing(handloom, folder, size):
         on, on_cpu = relay("on", OTEL_EXPORTER_OTLP_ENDPOINT=collector.url)
     # An exporter that drops spans would make tracing look cheap.
     steps = [span for span in collector.spans if span.name.endswith(work.RING)]
-    work.expect("the steps' spans", len(steps), (1 + size.repeats) * size.runs * size.turns)
+    turns = WARM_UP_TURNS + size.repeats * size.turns
+    work.expect("the steps' spans", len(steps), size.runs * turns)
     yield Measure("tracing_cost", "Relay throughput lost to tracing", "%"), (1 - on / off) * 100
     yield Measure("tracing_cpu", "Relay, CPU a turn added by tracing", "ms"), on_cpu - off_cpu
 

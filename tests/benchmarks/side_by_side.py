@@ -12,6 +12,7 @@ from tests.benchmarks import work
 from tests.benchmarks.figures import Measure
 from tests.benchmarks.processes import cpu_seconds, driver, wait_until_idle
 
+WARM_UP_TURNS = len(work.RING)
 _LEAST_OVERHEAD = 0.1
 """Milliseconds. Less is noise, and a peer with none must still show as a loss for Handloom."""
 
@@ -52,18 +53,18 @@ def relay(contestant, folder, size):
 def load(drivers, size) -> tuple[float, float]:
     """Turns a second and CPU ms a turn, with the runs shared out among the drivers."""
     share = max(1, size.runs // len(drivers))
-    turns = share * len(drivers) * size.turns
     rates, costs = [], []
-    for _ in range(1 + size.repeats):
+    for length in [WARM_UP_TURNS, *[size.turns] * size.repeats]:
+        turns = share * len(drivers) * length
         cpu, start = cpu_seconds(), time.perf_counter()
         for one in drivers:
-            one.send("relay", runs=share, at_once=share, turns=size.turns, size=size.reply_bytes)
+            one.send("relay", runs=share, at_once=share, turns=length, size=size.reply_bytes)
         for one in drivers:
             one.receive()
         rates.append(turns / (time.perf_counter() - start))
         wait_until_idle()
         costs.append((cpu_seconds() - cpu) / turns * 1000)
-    return median(rates[1:]), median(costs[1:])  # the first round warms up
+    return median(rates[1:]), median(costs[1:])
 
 
 def long_thread(contestant, folder, size):
