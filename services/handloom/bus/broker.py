@@ -5,15 +5,19 @@ from typing import Any
 from faststream.nats import NatsBroker
 from nats.aio.client import Client
 from nats.errors import ConnectionClosedError
+from pydantic import ValidationError
+from pydantic_core import to_json
 
 from handloom.bus.bus import Bus
+from handloom.errors import HandloomError, UsageError, problems
+from handloom_contracts.requests import Refusal
 
 
 class Broker(NatsBroker):
-    """Declare its streams with `declare=False`: FastStream would overwrite their settings."""
+    """Its handlers get nats-py's own messages. It declares no streams."""
 
-    def __init__(self, bus: Bus, **options: Any) -> None:
-        super().__init__(logger=None, **options)
+    def __init__(self, bus: Bus) -> None:
+        super().__init__(logger=None, decoder=_raw, apply_types=False, graceful_timeout=1)
         self.bus = bus
 
     async def _connect(self) -> Client:
@@ -27,3 +31,14 @@ class Broker(NatsBroker):
             await super().stop(*error, **named)
         except* ConnectionClosedError:
             pass  # Its subscriptions ended with it.
+
+
+def refusal(error: ValidationError | HandloomError, what: str) -> bytes:
+    """The reply to a request that failed. `what` is the caller's word for the request."""
+    if isinstance(error, ValidationError):
+        error = UsageError(f"Correct the {what}: {problems(error)}")
+    return to_json(Refusal(error=type(error).__name__, message=str(error)))
+
+
+async def _raw(message: Any) -> Any:
+    return message.raw_message

@@ -9,14 +9,12 @@ from faststream import FastStream
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 from pydantic import ValidationError
-from pydantic_core import to_json
 
-from handloom.bus.broker import Broker
+from handloom.bus.broker import Broker, refusal
 from handloom.bus.bus import Bus
-from handloom.errors import HandloomError, problems
+from handloom.errors import HandloomError, UsageError
 from handloom.projector.answers import QUERIES
 from handloom_contracts.queries import PING, REBUILD, Query
-from handloom_contracts.requests import Refusal
 
 _KINDS: dict[str, type[Query]] = {kind.name: kind for kind in QUERIES}
 
@@ -24,23 +22,20 @@ _KINDS: dict[str, type[Query]] = {kind.name: kind for kind in QUERIES}
 @asynccontextmanager
 async def for_queries(bus: Bus, answer: Callable[[Query], Awaitable[bytes]]) -> AsyncIterator[None]:
     """One replica gets each query."""
-    broker = _broker(bus)
+    broker = Broker(bus)
     queries = broker.subscriber(bus.subjects.under("query", "*"), "projectors", max_workers=64)
     begun = 0
 
     @queries
     async def query(message: Msg) -> bytes:
         nonlocal begun
-        begun, error = begun + 1, "UsageError"
+        begun += 1
         try:
-            if kind := _KINDS.get(message.subject.rpartition(".")[2]):
-                return await answer(kind.model_validate_json(message.data or b"{}"))
-            text = f"There is no such query. Ask for one of: {', '.join(_KINDS)}."
-        except ValidationError as invalid:
-            text = f"Correct the query: {problems(invalid)}"
-        except HandloomError as refused:
-            error, text = type(refused).__name__, str(refused)
-        return to_json(Refusal(error=error, message=text))
+            if not (kind := _KINDS.get(message.subject.rpartition(".")[2])):
+                raise UsageError(f"There is no such query. Ask for one of: {', '.join(_KINDS)}.")
+            return await answer(kind.model_validate_json(message.data or b"{}"))
+        except (ValidationError, HandloomError) as error:
+            return refusal(error, "query")
 
     async with FastStream(broker, logger=None):
         try:
@@ -60,7 +55,7 @@ async def for_queries(bus: Bus, answer: Callable[[Query], Awaitable[bytes]]) -> 
 
 def for_operators(bus: Bus, start_over: Callable[[], None]) -> FastStream:
     """Every replica gets these, caught up or not."""
-    broker = _broker(bus)
+    broker = Broker(bus)
 
     @broker.subscriber(bus.subjects.under(REBUILD))
     async def rebuild(message: Msg) -> bytes:
@@ -72,11 +67,3 @@ def for_operators(bus: Bus, start_over: Callable[[], None]) -> FastStream:
         return b"{}"
 
     return FastStream(broker, logger=None)
-
-
-def _broker(bus: Bus) -> Broker:
-    async def raw(message: Any) -> Msg:
-        undecoded: Msg = message.raw_message
-        return undecoded
-
-    return Broker(bus, decoder=raw, apply_types=False, graceful_timeout=1)

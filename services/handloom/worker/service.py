@@ -1,38 +1,21 @@
-"""Puts a worker together as a FastStream app, and takes it apart in order."""
+"""Puts a worker together, and takes it apart in order."""
 
-import asyncio
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from typing import Any
 
-from faststream import FastStream
-from nats.aio.msg import Msg
-from pydantic import ValidationError
-from pydantic_core import to_json
-
-from handloom.bus.broker import Broker
 from handloom.bus.bus import SERVICE_WAIT, open_bus
 from handloom.bus.leases import Leases
-from handloom.bus.registry import HEARTBEAT
-from handloom.client.starting import submit
-from handloom.errors import HandloomError, problems
 from handloom.models import close_clients
 from handloom.settings import Settings
 from handloom.teams.app import App
 from handloom.teams.member import Member
 from handloom.telemetry import Telemetry
-from handloom.worker.backlog import Backlog
-from handloom.worker.backoff import Backoff, Notice
+from handloom.worker.backoff import Backoff
+from handloom.worker.chores import chores
 from handloom.worker.host import Host
+from handloom.worker.listeners import listeners
 from handloom.worker.presence import Presence
-from handloom.worker.retention import Retention
 from handloom.worker.worker import Worker
-from handloom_contracts.facts import Erased, Halted
-from handloom_contracts.requests import Refusal, StartRequest
-from handloom_contracts.subjects import EventSubject
-
-logger = logging.getLogger(__name__)
 
 
 def serve(
@@ -80,61 +63,8 @@ async def hosting(
         leases = Leases(bus.settings)
         await stack.enter_async_context(leases.extended(host.id))
         worker = Worker(host, leases, nodes, None if thread is None else presence.is_attended)
-        await stack.enter_async_context(FastStream(_listeners(worker), logger=None))
-        for seconds, chore in (
-            (HEARTBEAT, presence.announce),
-            (settings.lease, worker.review_long_steps),
-        ):
-            stack.callback(asyncio.create_task(_every(seconds, chore)).cancel)
-        if settings.retention_days and thread is None:
-            retention = Retention(bus, settings.retention_days)
-            stack.callback(asyncio.create_task(_every(retention.period, retention.sweep)).cancel)
-        if telemetry.metering:
-            backlog = Backlog(host, nodes)
-            await backlog.count()
-            stack.callback(asyncio.create_task(_every(backlog.period, backlog.count)).cancel)
+        await stack.enter_async_context(listeners(worker))
+        await stack.enter_async_context(chores(worker, presence))
         stack.push_async_callback(worker.drain, settings.drain)
         await worker.start()
         yield worker
-
-
-def _listeners(worker: Worker) -> Broker:
-    bus, backoff = worker.bus, worker.host.backoff
-
-    async def raw(message: Any) -> Msg:
-        undecoded: Msg = message.raw_message
-        return undecoded
-
-    broker = Broker(bus, decoder=raw, apply_types=False, graceful_timeout=1)
-
-    @broker.subscriber(bus.subjects.under("start"), queue="workers", max_workers=64)
-    async def start(message: Msg) -> bytes:
-        reply: Any
-        try:
-            request = StartRequest.model_validate_json(message.data)
-            reply = await submit(bus, request, (message.headers or {}).get("traceparent"))
-        except ValidationError as error:
-            reply = Refusal(error="UsageError", message=f"Correct the request: {problems(error)}")
-        except HandloomError as error:
-            reply = Refusal(error=type(error).__name__, message=str(error))
-        return to_json(reply)
-
-    @broker.subscriber(bus.subjects.live(None, Halted.type), max_workers=64)
-    @broker.subscriber(bus.subjects.live(None, Erased.type))
-    async def halted(message: Msg) -> None:
-        await worker.review(EventSubject.parse(message.subject).thread)
-
-    @broker.subscriber(backoff.subject)
-    async def slow_down(message: Msg) -> None:
-        backoff.heed(Notice.model_validate_json(message.data))
-
-    return broker
-
-
-async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
-    while True:
-        await asyncio.sleep(seconds)
-        try:
-            await chore()
-        except HandloomError as error:
-            logger.warning("%s", error)
