@@ -178,3 +178,11 @@ def test_a_mistake_shows_at_once(options, complaint):
 def test_declaring_a_server_does_not_import_the_sdk():
     script = "import sys, handloom; handloom.MCPTools('a', command=['b']); print(*sys.modules)"
     assert "mcp" not in subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+
+async def test_two_servers_that_share_a_name_fail_the_step(run, provider, stdio):
+    shops = [MCPTools(name, **stdio, only=["refund"]) for name in ("north", "south")]
+    result = await run(Agent("clerk", "claude-sonnet-5-5", tools=shops))
+    assert result.status == "failed"
+    assert "Two tools are named 'refund'" in result.detail
+    assert not provider.requests

@@ -179,7 +179,12 @@ class Agent(Node):
                 transfer = _swarm_transfer(target, team.spec.children[target].description)
                 tools[transfer.name] = transfer
         for toolset in self.toolsets:
-            tools |= {tool.name: tool for tool in await toolset.tools()}
+            for tool in await toolset.tools():
+                if tools.setdefault(tool.name, tool) is not tool:
+                    raise UsageError(
+                        f"Two tools are named {tool.name!r}. Give one's toolset a `prefix`, or "
+                        "leave it out with `only`."
+                    )
         # A run keeps the topology that it started with, whatever has been deployed since.
         members = step.task.spec.children
         for name, tool in self.tools.items():
