@@ -38,7 +38,7 @@ def demo(live: bool, as_json: bool) -> None:
 
     from rich.text import Text
 
-    from handloom.cli import models
+    from handloom.cli import preparing
     from handloom.cli.attending import Attendant
     from handloom.cli.children import Children, workers
     from handloom.client.connecting import open_client
@@ -70,7 +70,7 @@ def demo(live: bool, as_json: bool) -> None:
         os.environ.update({SCRIPTED: "", "HANDLOOM_LOG_FORMAT": "text"})
         os.environ["HANDLOOM_DATA"] = stack.enter_context(tempfile.TemporaryDirectory())
         settings = Settings.read(replicas=1)
-        models.check_keys(file.app) if live else stack.enter_context(models.scripted(file))
+        preparing.check_keys(file.app) if live else stack.enter_context(preparing.scripted(file))
         screen.print(Text("Handloom demo", "bold"))
         notice = Text(_LIVE if live else _SCRIPTED, "yellow")
         screen.print(notice, end="\n\n", soft_wrap=False, width=100)

@@ -4,15 +4,15 @@ import click
 
 from handloom.cli import options
 from handloom.cli.gateway import host_option, port_option
-from handloom.errors import NotFoundError, UsageError
+from handloom.errors import NotFoundError
 
 
 @click.command()
 @click.argument("file", metavar="FILE[:NAME]")
 @host_option
 @port_option
-@click.option("--scripted", is_flag=True, help="Answer model calls from the file's `script`.")
-@click.option("--remote", is_flag=True, help="Allow hosting nodes on the server at NATS_URL.")
+@options.scripted
+@options.remote
 @options.app
 def dev(file: str, host: str, port: int, scripted: bool, remote: bool, app: str | None) -> None:
     """Run a team file with the console, and reload it when it changes."""
@@ -20,6 +20,7 @@ def dev(file: str, host: str, port: int, scripted: bool, remote: bool, app: str 
     from pathlib import Path
 
     from handloom import projector
+    from handloom.cli.preparing import check_local
     from handloom.cli.reloading import Reloader
     from handloom.cli.running import run_service
     from handloom.client.connecting import open_client
@@ -27,11 +28,8 @@ def dev(file: str, host: str, port: int, scripted: bool, remote: bool, app: str 
     from handloom.settings import Settings
 
     settings = Settings.read(app=app)
-    if settings.nats_url and not remote:
-        raise UsageError(
-            "NATS_URL is set, and `dev` would host this file's nodes on that server. Unset it to "
-            "use the local server, or pass --remote."
-        )
+    if not remote:
+        check_local(settings, "dev")
     path = Path(file if Path(file).exists() else file.rpartition(":")[0]).resolve()
     if not path.is_file():
         raise NotFoundError(f"There is no Python file {file}. Give the path of your team's file.")

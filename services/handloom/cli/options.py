@@ -37,6 +37,12 @@ health_host = click.option(
 health_port = click.option(
     "--health-port", type=click.IntRange(1, 65535), help="Answer /healthz and /readyz here."
 )
+remote = click.option(
+    "--remote", is_flag=True, help="Allow hosting nodes on the server at NATS_URL."
+)
+scripted = click.option(
+    "--scripted", is_flag=True, help="Answer model calls from the file's `script`."
+)
 wait = click.option("--wait", is_flag=True, help="Wait for people to answer from elsewhere.")
 _OF_A_REQUEST = [
     click.option("--thread", metavar="ID", help="The thread to continue. By default, a new one."),

@@ -7,11 +7,10 @@ from typing import Self
 import anyio
 from dotenv import load_dotenv
 
-from handloom.cli import models
 from handloom.cli.children import workers
+from handloom.cli.preparing import load_to_host
 from handloom.cli.terminal import reserve_stdout
 from handloom.errors import HandloomError, UsageError
-from handloom.teams.loading import load
 from handloom_contracts.values import Value
 
 # Python trusts a cached module whose source has the same size and was saved in the same second.
@@ -37,12 +36,7 @@ class Outline(Value):
 
 def _outline(target: str, name: str, scripted: str) -> Outline:
     load_dotenv(".env", encoding="utf-8-sig")
-    app = load(target, name or None).app
-    if scripted:
-        # An app of its own, so that scripted and real workers never take each other's steps.
-        app.name += "-scripted"
-    else:
-        models.check_keys(app)
+    app = load_to_host(target, name or None, scripted=bool(scripted)).app
     return Outline(app=app.name, teams=list(app.teams), workers=workers(target, app))
 
 

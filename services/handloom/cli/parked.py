@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from handloom.cli import options
 from handloom.cli.terminal import one_line, print_json, say
 from handloom.errors import NotFoundError, UsageError
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 @click.option("--sequence", type=int, multiple=True, help="Only the event with this number.")
 @click.option("--resend", is_flag=True, help="Give the events to their subscription again.")
 @click.option("--discard", is_flag=True, help="Take them off the list. The log keeps them.")
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
+@options.as_json
 def parked(
     name: str | None, sequence: tuple[int, ...], resend: bool, discard: bool, as_json: bool
 ) -> None:

@@ -1,13 +1,13 @@
 """`projector`, `threads` and `rebuild`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from handloom.cli import options
-from handloom.cli.terminal import one_line, print_json, say
+from handloom.cli.terminal import one_line, print_json, print_table, say
 
 if TYPE_CHECKING:
     from handloom.client import Client
@@ -60,7 +60,10 @@ def threads(as_json: bool, **query: Any) -> None:
     if as_json:
         print_json(page)
         return
-    say("\n".join(_table(page.items)) if page.items else "No threads found.")
+    if page.items:
+        print_table(["THREAD", "STATUS", "TEAM", "UPDATED", "COST", "TITLE"], map(_row, page.items))
+    else:
+        say("No threads found.")
     if page.cursor:
         say(f"There are more. Add --cursor {page.cursor}", err=True)
 
@@ -75,15 +78,10 @@ def rebuild() -> None:
     say("Rebuilt from the log.")
 
 
-def _table(found: Sequence["ThreadSummary"]) -> Iterator[str]:
-    rows = [("THREAD", "STATUS", "TEAM", "UPDATED", "COST", "TITLE")]
-    for thread in found:
-        updated = f"{thread.updated.astimezone():%Y-%m-%d %H:%M}"
-        names = one_line(thread.thread_id), thread.status, one_line(thread.team)
-        rows.append((*names, updated, _cost(thread.usage), one_line(thread.title, 60)))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+def _row(thread: "ThreadSummary") -> Sequence[str]:
+    updated = f"{thread.updated.astimezone():%Y-%m-%d %H:%M}"
+    title = one_line(thread.title, 60)
+    return thread.thread_id, thread.status, thread.team, updated, _cost(thread.usage), title
 
 
 def _cost(usage: "Usage") -> str:

@@ -13,9 +13,9 @@ from handloom.errors import UsageError
 @click.argument("file", metavar="FILE[:NAME]")
 @click.argument("task", required=False)
 @options.of_a_request
-@click.option("--scripted", is_flag=True, help="Answer model calls from the file's `script`.")
+@options.scripted
 @click.option("--processes", is_flag=True, help="Run each agent in a process of its own.")
-@click.option("--remote", is_flag=True, help="Allow hosting nodes on the server at NATS_URL.")
+@options.remote
 @options.app
 @options.wait
 @options.as_json
@@ -37,31 +37,22 @@ def run(
     """
     from contextlib import AsyncExitStack, nullcontext
 
-    from handloom.cli import models
+    from handloom.cli import preparing
     from handloom.cli.attending import Attendant
     from handloom.cli.children import Children, workers
     from handloom.client.connecting import open_client
     from handloom.settings import Settings
-    from handloom.teams.loading import load
     from handloom.worker import hosting
 
     settings = Settings.read(app=app)
-    if settings.nats_url and not remote:
-        raise UsageError(
-            "NATS_URL is set, and `run` would host this file's nodes on that server. Use `handloom "
-            "submit` for a deployed team, unset NATS_URL for the local server, or pass --remote."
-        )
+    if not remote:
+        preparing.check_local(settings, "run")
     if task is None and [name for name, value in given.items() if value] != ["thread"]:
         raise UsageError("Give a task, or only --thread ID to continue that thread's run.")
     attendant = Attendant(as_json=as_json, wait=wait)
     flags = {"--scripted": scripted, "--processes": processes, "--remote": remote}
     attendant.resume = ["run", file, *filter(flags.get, flags), *(["--app", app] if app else [])]
-    loaded = load(file, settings.app)
-    if scripted:
-        # An app of its own, so that scripted and real workers never take each other's steps.
-        loaded.app.name += "-scripted"
-    else:
-        models.check_keys(loaded.app)
+    loaded = preparing.load_to_host(file, settings.app, scripted=scripted)
     request = None if task is None else options.request_of(loaded.team(), task, **given)
     thread: str = (request and request.thread_id) or given["thread"]
 
@@ -79,7 +70,7 @@ def run(
             run_id = request.request_id if request else unfinished
             await children.during(attendant.own(client, thread, run_id, request))
 
-    with models.scripted(loaded) if scripted else nullcontext():
+    with preparing.scripted(loaded) if scripted else nullcontext():
         attendant.main(settings, body)
 
 

@@ -74,7 +74,7 @@ def server() -> None:
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, a free one.")
 def provider(file: str, port: int) -> None:
     """Serve a team file's `script` on loopback, in place of every model's provider."""
-    from handloom.cli.models import scripted
+    from handloom.cli.preparing import scripted
     from handloom.cli.running import forever, run_service
     from handloom.models.endpoint import SCRIPTED
     from handloom.settings import Settings

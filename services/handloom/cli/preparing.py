@@ -1,4 +1,4 @@
-"""Where a team file's model calls go: to real providers, or to the file's own script."""
+"""What a command checks and sets up before it hosts a team file."""
 
 import os
 from collections.abc import Iterator
@@ -7,9 +7,30 @@ from contextlib import contextmanager
 from handloom.errors import UsageError
 from handloom.models import Model
 from handloom.models.endpoint import SCRIPTED, key_variables
+from handloom.settings import Settings
 from handloom.teams.agent import Agent
 from handloom.teams.app import App
-from handloom.teams.loading import TeamFile
+from handloom.teams.loading import TeamFile, load
+
+
+def check_local(settings: Settings, command: str) -> None:
+    """Code that is being tried out must not take a deployment's work by accident."""
+    if settings.nats_url:
+        raise UsageError(
+            f"NATS_URL is set, and `{command}` would host this file's nodes on that server. Use "
+            "`handloom submit` for a deployed team, unset NATS_URL for the local server, or pass "
+            "--remote."
+        )
+
+
+def load_to_host(target: str, app: str | None, *, scripted: bool) -> TeamFile:
+    file = load(target, app)
+    if scripted:
+        # An app of its own, so that scripted and real workers never take each other's steps.
+        file.app.name += "-scripted"
+    else:
+        check_keys(file.app)
+    return file
 
 
 def check_keys(app: App) -> None:
