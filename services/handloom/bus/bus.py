@@ -42,9 +42,9 @@ class Bus:
         self.log = Log(js, subjects)
         self.timers = Timers(js, subjects)
         self.blobs = Blobs(js, subjects, settings.cache_mb)
-        self.parked = Parked(js, subjects)
+        self.parked = Parked(js, subjects, self.log)
         self.registry = Registry(js, subjects)
-        eraser = Eraser(js, subjects, self.blobs)
+        eraser = Eraser(js, subjects, self.log, self.blobs)
         self.threads = Threads(self.log, self.timers, eraser, source, on_append, settings.cache_mb)
         self.followers = 0
         """How many readers are waiting for news of a thread."""

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterable
 
 from handloom.bus.blobs import Blobs
 from handloom.bus.jetstream import JetStream, Stored
+from handloom.bus.log import Log
 from handloom.bus.packing import digests_in
-from handloom_contracts.facts import Erased, Fact
+from handloom_contracts.facts import Fact
 from handloom_contracts.subjects import Subjects, token
 
 _AT_ONCE = 4
@@ -18,17 +19,14 @@ _AT_ONCE = 4
 
 
 class Eraser:
-    def __init__(self, js: JetStream, subjects: Subjects, blobs: Blobs) -> None:
-        self._js, self._subjects, self._blobs = js, subjects, blobs
+    def __init__(self, js: JetStream, subjects: Subjects, log: Log, blobs: Blobs) -> None:
+        self._js, self._subjects, self._log, self._blobs = js, subjects, log, blobs
 
     async def wipe(self, thread: str, refused: Iterable[Fact]) -> None:
         """`refused` are the facts that this process uploaded values for, and could not append."""
-        subjects, name = self._subjects, token(thread)
-        events = subjects.store("events")
-        tombstone = await self._js.last(events, subjects.event(thread, Erased.type))
-        if not tombstone:
+        if not (kept := await self._log.tombstone(thread)):
             return
-        kept = tombstone["seq"]
+        subjects, events, name = self._subjects, self._log.stream, token(thread)
         await self._clear(events, subjects.event(thread), lambda event: event.sequence == kept)
         await self._clear_blobs(thread, {digest for fact in refused for digest in digests_in(fact)})
         await self._clear(subjects.store("timers"), subjects.under("timer", name, ">"))

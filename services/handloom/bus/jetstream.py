@@ -105,6 +105,11 @@ class JetStream:
             if await self.get(stream, {"seq": sequence}):
                 raise
 
+    async def put_consumer(self, stream: str, config: dict[str, Any], *, new: bool = False) -> None:
+        """Creates or updates it. With `new`, one that exists with other settings is refused."""
+        request = {"stream_name": stream, "config": config} | ({"action": "create"} if new else {})
+        await self.api(f"CONSUMER.CREATE.{stream}.{config['durable_name']}", request)
+
     async def scan(self, stream: str, subject: str, after: int = 0) -> AsyncIterator[Stored]:
         """Reads with no consumer. A replica that lags may answer, so the end can be early."""
         more = True

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from handloom.bus.appender import Appender
 from handloom.bus.jetstream import JetStream, Stored
 from handloom_contracts.events import Event
-from handloom_contracts.facts import Fact
+from handloom_contracts.facts import Erased, Fact
 from handloom_contracts.subjects import COPY, NOBODY, Subjects
 
 EXPECTED = "Nats-Expected-Last-Subject-Sequence"
@@ -55,6 +55,11 @@ class Log:
                 break
             await asyncio.sleep(seconds)
         return tail
+
+    async def tombstone(self, thread: str) -> int | None:
+        """Its sequence, if the thread has been erased."""
+        last = await self._js.last(self.stream, self._subjects.event(thread, Erased.type))
+        return int(last["seq"]) if last else None
 
     async def extent(self) -> Extent:
         state = (await self._js.api(f"STREAM.INFO.{self.stream}"))["state"]

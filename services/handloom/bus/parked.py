@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from pydantic import AwareDatetime
 
 from handloom.bus.jetstream import JetStream, Stored
+from handloom.bus.log import Log
 from handloom.redaction import redact
-from handloom_contracts.facts import Erased
 from handloom_contracts.subjects import ANY, EventSubject, Subjects, token
 from handloom_contracts.values import Value
 
@@ -30,8 +30,8 @@ class ParkedEvent(Value):
 
 
 class Parked:
-    def __init__(self, js: JetStream, subjects: Subjects) -> None:
-        self._js, self._subjects = js, subjects
+    def __init__(self, js: JetStream, subjects: Subjects, log: Log) -> None:
+        self._js, self._subjects, self._log = js, subjects, log
         self.stream = subjects.store("parked")
 
     async def add(self, by: str, stored: Stored, reason: str) -> None:
@@ -52,9 +52,7 @@ class Parked:
         await self._js.publish(self._subject(note), note.model_dump_json().encode())
         if earlier:
             await self._js.delete(self.stream, earlier["seq"])
-        erased = self._subjects.event(note.thread, Erased.type)
-        tombstone = await self._js.last(self._subjects.store("events"), erased)
-        if tombstone and tombstone["seq"] != note.sequence:
+        if await self._log.tombstone(note.thread) not in (None, note.sequence):
             await self.remove(note)
 
     async def all(self, by: str | None = None) -> list[ParkedEvent]:
@@ -71,7 +69,7 @@ class Parked:
 
     async def event(self, note: ParkedEvent) -> Stored | None:
         """None if it has been erased since."""
-        events = self._js.scan(self._subjects.store("events"), note.subject, note.sequence - 1)
+        events = self._js.scan(self._log.stream, note.subject, note.sequence - 1)
         stored = await anext(events, None)
         return stored if stored and stored.sequence == note.sequence else None
 

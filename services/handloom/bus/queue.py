@@ -97,8 +97,7 @@ class Queue:
             "max_ack_pending": 1_000_000,
             **self._config,
         }
-        request = {"stream_name": self.stream, "config": config}
-        await self._js.api(f"CONSUMER.CREATE.{self.stream}.{self.name}", request)
+        await self._js.put_consumer(self.stream, config)
         self._healthy = True
 
     async def _pull(self, may_pull: asyncio.Event) -> None:

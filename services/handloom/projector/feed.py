@@ -4,13 +4,11 @@ from hashlib import blake2b
 from typing import NamedTuple, Self
 
 from handloom.bus.bus import Bus
-from handloom.bus.jetstream import RefusedError, Stored
-from handloom_contracts.facts import Erased
+from handloom.bus.jetstream import Stored
 from handloom_contracts.subjects import EventSubject
 
 # The stream holds only events, and the server need not match a million subjects against this.
 _ALL = ">"
-_NO_MESSAGE = 10037
 
 
 class StaleError(Exception):
@@ -31,11 +29,7 @@ class Mark(NamedTuple):
 
 class Feed:
     def __init__(self, bus: Bus) -> None:
-        self._js, self._stream, self._subjects = bus.js, bus.log.stream, bus.subjects
-
-    async def tail(self) -> int:
-        """The last sequence, as the stream's leader knows it."""
-        return int((await self._js.api(f"STREAM.INFO.{self._stream}"))["state"]["last_seq"])
+        self._js, self._stream, self._log = bus.js, bus.log.stream, bus.log
 
     async def after(self, mark: Mark) -> list[Stored]:
         """The next page. It reads the marked message again, which proves that this is its log.
@@ -57,15 +51,8 @@ class Feed:
 
     async def first_from(self, sequence: int) -> int | None:
         """The first message at or past a sequence that the stream's leader has."""
-        query = {"seq": sequence, "next_by_subj": _ALL}
-        try:
-            found = await self._js.api(f"STREAM.MSG.GET.{self._stream}", query)
-        except RefusedError as error:
-            if error.code != _NO_MESSAGE:
-                raise
-            return None
-        return int(found["message"]["seq"])
+        found = await self._js.next(self._stream, _ALL, sequence - 1)
+        return found.sequence if found else None
 
     async def erased_after(self, thread: str, sequence: int) -> bool:
-        tombstone = await self._js.last(self._stream, self._subjects.event(thread, Erased.type))
-        return tombstone is not None and tombstone["seq"] > sequence
+        return (await self._log.tombstone(thread) or 0) > sequence

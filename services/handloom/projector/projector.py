@@ -104,7 +104,7 @@ class Projector:
 
     async def _catch_up(self, database: Database) -> None:
         """With all that was stored before this call."""
-        tail = await self._feed.tail()
+        tail = (await self.bus.log.extent()).last
         while True:
             if self._stale:
                 raise self._stale

@@ -18,14 +18,13 @@ async def read(bus: Bus) -> list[Cursor]:
 
 async def place(bus: Bus, cursor: Cursor, start: int) -> None:
     """Makes the first lane. The subscriber makes the others, which begin where that one does."""
-    stream, name = bus.log.stream, f"{cursor.name}~0"
     filters = [bus.subjects.under(each) for each in cursor.config["filter_subjects"]]
     config = cursor.config | {
-        "durable_name": name,
+        "durable_name": f"{cursor.name}~0",
         "filter_subjects": filters,
         "opt_start_seq": start,
     }
-    await bus.js.api(f"CONSUMER.CREATE.{stream}.{name}", {"stream_name": stream, "config": config})
+    await bus.js.put_consumer(bus.log.stream, config)
 
 
 def _cursor(bus: Bus, name: str, lanes: list[dict[str, Any]]) -> Cursor:

@@ -49,7 +49,7 @@ async def _rest(bus: Bus, threads: set[str], cut: int) -> AsyncIterator[file.Rec
             try:
                 yield file.Object(thread=thread, body=await bus.blobs.get(thread, digest))
             except NotFoundError:
-                if not await bus.js.last(bus.log.stream, bus.subjects.event(thread, Erased.type)):
+                if not await bus.log.tombstone(thread):
                     raise
     for note in await bus.parked.all():
         if note.thread in threads and note.sequence <= cut:

@@ -34,7 +34,7 @@ class Consumers:
     async def agree(self, filters: list[str], from_start: bool) -> dict[str, Any]:
         """The config of every lane. The first replica ever to start decides where they begin."""
         js, stream, first = self._bus.js, self._bus.log.stream, self.names[0]
-        last = 0 if from_start else (await js.api(f"STREAM.INFO.{stream}"))["state"]["last_seq"]
+        last = 0 if from_start else (await self._bus.log.extent()).last
         config = {
             "filter_subjects": filters,
             "ack_policy": "explicit",
@@ -44,9 +44,8 @@ class Consumers:
             "inactive_threshold": 0 if self._name else _ABANDONED_AFTER * 10**9,
             "metadata": {"lanes": str(self._lanes)},
         }
-        request = {"stream_name": stream, "config": config | {"durable_name": first}}
         try:
-            await js.api(f"CONSUMER.CREATE.{stream}.{first}", request | {"action": "create"})
+            await js.put_consumer(stream, config | {"durable_name": first}, new=True)
         except RefusedError as error:
             if error.code != _EXISTS:
                 raise

@@ -24,7 +24,6 @@ from handloom.errors import NotFoundError, UnavailableError
 from handloom.redaction import redact
 from handloom.teams.user_code import describe
 from handloom_contracts.events import Event, UnknownEventError
-from handloom_contracts.facts import Erased
 
 logger = logging.getLogger(__name__)
 
@@ -132,7 +131,7 @@ class Feed:
         try:
             data = await unpack(event.data, event.thread, bus.blobs)
         except NotFoundError:
-            if await bus.js.last(bus.log.stream, bus.subjects.event(event.thread, Erased.type)):
+            if await bus.log.tombstone(event.thread):
                 return
             raise
         trace = TraceContextTextMapPropagator().extract({"traceparent": event.traceparent or ""})
