@@ -5,16 +5,16 @@ import logging
 import ssl
 import time
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager
 from urllib.parse import urlsplit
 
-from nats.aio.client import Client, Srv
-from nats.aio.transport import TcpTransport
+from nats.aio.client import Client
 from nats.errors import Error as NatsError
 from nats.errors import SecureConnWantedError
 
 from handloom.bus import credentials
 from handloom.bus.local_server import local_server
+from handloom.bus.nats_internals import HardyClient
 from handloom.errors import UnavailableError, UsageError
 from handloom.redaction import protect, redact
 from handloom.settings import Settings
@@ -22,53 +22,6 @@ from handloom.settings import Settings
 logger = logging.getLogger(__name__)
 
 OLDEST_SERVER = (2, 12)
-
-
-class _Socket(TcpTransport):
-    """Loses what is written once it has broken, where nats-py would raise in the task that wrote.
-
-    The read loop notices the break, and reconnects.
-    """
-
-    def __init__(self, connected: TcpTransport) -> None:
-        vars(self).update(vars(connected))
-
-    def write(self, payload: bytes) -> None:
-        self.writelines([payload])
-
-    def writelines(self, payload: list[bytes]) -> None:
-        if self._io_writer and not self._io_writer.is_closing():
-            self._io_writer.writelines(payload)
-
-    async def drain(self) -> None:
-        with suppress(OSError):
-            await super().drain()  # type: ignore[no-untyped-call]
-
-    def abort(self) -> None:
-        if self._io_writer:
-            self._io_writer.transport.abort()
-
-
-class _Client(Client):
-    async def _connect_to_server(self, s: Srv) -> None:
-        if self.is_closed:
-            # `wait_for` can swallow the cancellation that `close` sent, and the process never ends.
-            raise asyncio.CancelledError
-        await super()._connect_to_server(s)
-        if isinstance(self._transport, TcpTransport):
-            self._transport = _Socket(self._transport)
-
-    async def _attempt_reconnect(self) -> None:
-        # Closing would first wait for a server that has gone silent to take what is unsent.
-        if isinstance(self._transport, _Socket):
-            self._transport.abort()
-        await super()._attempt_reconnect()
-
-    @staticmethod
-    def _parse_header_lines(raw: bytes) -> dict[str, str]:
-        # nats-py looks at each character of each name, which took a fifth of a worker's time.
-        lines = (line.partition(":") for line in raw.decode(errors="replace").split("\r\n"))
-        return {name: value.strip() for name, colon, value in lines if colon}
 
 
 @asynccontextmanager
@@ -86,7 +39,7 @@ async def connect(settings: Settings, wait: float = 0) -> Client:
     urls = [url.strip() for url in (settings.nats_url or "").split(",")]
     urls = [url if "://" in url else f"nats://{url}" for url in urls]
     where = ", ".join(map(_public, urls))
-    nats, deadline, failures = _Client(), time.monotonic() + wait, 0
+    nats, deadline, failures = HardyClient(), time.monotonic() + wait, 0
     established = False
 
     async def on_error(error: Exception) -> None:

@@ -4,6 +4,7 @@ import asyncio
 from typing import Any
 
 from handloom.bus.jetstream import JetStream, OutageError, RefusedError
+from handloom.bus.nats_internals import is_clustered
 from handloom.errors import UsageError
 from handloom_contracts.subjects import Subjects
 
@@ -48,8 +49,7 @@ def configs(subjects: Subjects) -> list[dict[str, Any]]:
 
 
 async def ensure(js: JetStream, subjects: Subjects, replicas: int | None) -> None:
-    # nats-py keeps the cluster's name only here.
-    replicas = replicas or (3 if js.nats._server_info.get("cluster") else 1)
+    replicas = replicas or (3 if is_clustered(js.nats) else 1)
     # A full stream must refuse new messages, and not drop old ones.
     shared = {"storage": "file", "discard": "new", "allow_direct": True, "num_replicas": replicas}
     await asyncio.gather(*(_ensure(js, shared | config) for config in configs(subjects)))

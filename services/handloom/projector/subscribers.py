@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from handloom.bus.broker import Broker, refusal
 from handloom.bus.bus import Bus
+from handloom.bus.nats_internals import stop_deliveries
 from handloom.errors import HandloomError, UsageError
 from handloom.projector.answers import QUERIES
 from handloom_contracts.queries import PING, REBUILD, Query
@@ -42,13 +43,10 @@ async def for_queries(bus: Bus, answer: Callable[[Query], Awaitable[bytes]]) -> 
             yield
         finally:
             # A subscriber that is stopping drops what arrives, and its sender would have to wait.
-            # nats-py's own `drain` would subscribe again after a reconnect, if it were cut short.
             subscription: Any = queries.subscription
             with suppress(NatsError, TimeoutError):
                 async with asyncio.timeout(1):
-                    await bus.nats._send_unsubscribe(subscription._id)
-                    for _ in range(2):  # The first ping may overtake what is buffered.
-                        await bus.nats.flush()
+                    await stop_deliveries(bus.nats, subscription)
                     while begun < subscription.delivered:  # noqa: ASYNC110
                         await asyncio.sleep(0.001)
 
