@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from handloom.bus.local_keeper import wait_until
-from handloom.bus.local_server import find_local_server, local_server
+from handloom.bus.local_server import local_server
 from handloom.errors import UnavailableError, UsageError
 from handloom.redaction import redact
 
@@ -132,14 +132,6 @@ def test_a_folder_with_other_files_is_not_hidden_from_git(tmp_path):
         assert [p.parent.name for p in tmp_path.rglob(".gitignore")] == ["nats"]
 
 
-def test_finding_neither_starts_nor_keeps_a_server(data):
-    assert find_local_server(data) is None
-    assert not data.exists()
-    with local_server(data) as url:
-        assert find_local_server(data) == url
-    assert find_local_server(data) is None
-
-
 def test_commands_started_at_once_share_a_server_until_the_last_leaves(data, command):
     *others, last = commands = [command() for _ in range(4)]
     (url,) = {said(each) for each in commands}
@@ -199,7 +191,6 @@ def test_an_orphaned_server_is_joined_and_then_stopped(data, command):
 def test_a_killed_server_is_replaced_for_those_who_used_it(data):
     with local_server(data) as url:
         kill(server_of(data))
-        assert find_local_server(data) is None
         with local_server(data):
             replacement = server_of(data)
         assert answers(url)

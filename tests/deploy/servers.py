@@ -5,12 +5,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import httpx2
+from handloom.bus.local_binary import find_binary
 
-from handloom.bus.local_server import _find_binary
 from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[2]
-NATS_SERVER = _find_binary()
+NATS_SERVER = find_binary()
 
 
 def free_ports(count):

@@ -13,6 +13,7 @@ from nats.errors import Error as NatsError
 from nats.errors import SecureConnWantedError
 
 from handloom.bus import credentials
+from handloom.bus.local_binary import OLDEST_SERVER
 from handloom.bus.local_server import local_server
 from handloom.bus.nats_internals import HardyClient
 from handloom.errors import UnavailableError, UsageError
@@ -20,8 +21,6 @@ from handloom.redaction import protect, redact
 from handloom.settings import Settings
 
 logger = logging.getLogger(__name__)
-
-OLDEST_SERVER = (2, 12)
 
 
 @asynccontextmanager
