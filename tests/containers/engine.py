@@ -7,8 +7,9 @@ import time
 from contextlib import contextmanager
 from functools import cache
 
+from tests.support.servers import NATS_SERVER, ROOT
+
 from handloom.cli.deploy.shared import NATS_IMAGE
-from tests.deploy.servers import NATS_SERVER, ROOT
 
 TOOLS = ROOT / ".tools"
 

@@ -2,11 +2,11 @@ import asyncio
 import signal
 
 import pytest
+from tests.support.servers import free_ports, listening, start_server, status, until_status
 
 import handloom
 from handloom.cli.health import Probes
 from handloom.errors import UsageError
-from tests.deploy.servers import free_ports, listening, start_server, status, until_status
 from tests.support.relay import Relay
 from tests.support.waiting import until
 from tests.telemetry.collector import Collector

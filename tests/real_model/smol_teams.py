@@ -5,12 +5,12 @@ name keeps it out of `make test`: run `make test-real-model`.
 """
 
 import asyncio
-import socket
 import urllib.request
 from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
+from tests.support.servers import free_ports
 
 from handloom import Agent, Delta, Model, RoundRobin, Supervisor, Swarm
 from handloom_contracts.facts import ModelStarted, Replied
@@ -25,8 +25,7 @@ pytestmark = pytest.mark.timeout(900)
 
 @pytest.fixture(scope="module")
 def base_url(tmp_path_factory):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    [port] = free_ports(1)
     with Processes(tmp_path_factory.mktemp("model")) as processes:
         server = processes.start(
             *(NAME, "--host=127.0.0.1", f"--port={port}", "--device=cpu", "--dtype=float32"),

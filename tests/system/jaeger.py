@@ -1,12 +1,13 @@
 """A real Jaeger on loopback, and its traces as read from its API."""
 
 import json
-import socket
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import urlopen
+
+from tests.support.servers import free_ports
 
 from tests.telemetry.collector import Span
 
@@ -68,16 +69,10 @@ def _span(span, process):
     )
 
 
-def _free_addresses(count):
-    with ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [f"127.0.0.1:{listener.getsockname()[1]}" for listener in held]
-
-
 @contextmanager
 def running_jaeger():
     assert PROGRAM.exists(), "Jaeger is not installed. Run: make test-jaeger"
-    addresses = _free_addresses(len(_LISTENERS))
+    addresses = [f"127.0.0.1:{port}" for port in free_ports(len(_LISTENERS))]
     flags = [f"--{name}={address}" for name, address in zip(_LISTENERS, addresses, strict=True)]
     jaeger = Jaeger(*addresses[:2])
     # Jaeger would send traces of its own queries to its default port.

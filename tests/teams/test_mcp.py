@@ -1,11 +1,11 @@
 import asyncio
-import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import psutil
 import pytest
+from tests.support.servers import free_ports
 
 import handloom
 from handloom import Agent, MCPTools, UsageError
@@ -22,8 +22,7 @@ def stdio(tmp_path):
 
 @pytest.fixture
 def port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
+    return free_ports(1)[0]
 
 
 @pytest.fixture

@@ -1,0 +1,53 @@
+"""Free ports, NATS servers with a test's own configuration, and plain HTTP on loopback."""
+
+import socket
+from contextlib import ExitStack
+from pathlib import Path
+
+import httpx2
+
+from handloom.bus.local_binary import find_binary
+from tests.support.waiting import until
+
+ROOT = Path(__file__).parents[2]
+NATS_SERVER = find_binary()
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [listener.getsockname()[1] for listener in held]
+
+
+def start_server(processes, port, configuration, **environment):
+    """`process.configuration` is its file, which SIGHUP makes it read again."""
+    path = processes.write(configuration, f"{port}.conf")
+    arguments = "--config", path, "--addr", "127.0.0.1", "--port", port
+    server = processes.start(*arguments, program=[NATS_SERVER], **environment)
+    server.configuration = path
+    return server
+
+
+async def listening(server):
+    def ready():
+        assert server.poll() is None, server.log.read_text()
+        return "Server is ready" in server.log.read_text()
+
+    await until(ready)
+    return server
+
+
+async def status(port, path):
+    """None if nothing answers."""
+    async with httpx2.AsyncClient(trust_env=False, verify=False) as http:
+        try:
+            return (await http.get(f"http://127.0.0.1:{port}{path}")).status_code
+        except httpx2.TransportError:
+            return None
+
+
+async def until_status(port, wanted, path="/readyz", seconds=60):
+    async def answered():
+        return await status(port, path) == wanted
+
+    await until(answered, seconds)
