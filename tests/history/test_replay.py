@@ -2,15 +2,15 @@ import asyncio
 import io
 
 import pytest
+from handloom.client.exports import read_export
 
 from handloom import Agent, Hooks, NotFoundError, Parallel, RoundRobin, Supervisor, Veto, node, tool
-from handloom.client.transcript import read_transcript
 from handloom.testing import Call, DivergenceError, Fail, replay, replay_async
 from tests.history.common import LOGS, MODEL, exported, sample_teams
 
 
 def first(sample, type, agent=None):
-    events = read_transcript(LOGS / f"{sample}.jsonl").events
+    events = read_export(LOGS / f"{sample}.jsonl").events
     return next(e for e in events if e.data.type == type and agent in (None, e.agent)).position
 
 

@@ -1,6 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
-from handloom.client.transcript import read_transcript
+from handloom.client.exports import read_export
+
 from handloom.core.decide import decide
 from handloom.core.fold import fold
 from handloom_contracts.events import decode
@@ -18,7 +19,7 @@ ENDINGS = {
 def test_they_fold_and_cover_every_type_of_event():
     types = {TOMBSTONE.data.type}
     for path in LOGS.glob("*.jsonl"):
-        events = read_transcript(path).events
+        events = read_export(path).events
         types |= {event.data.type for event in events}
         assert bool(fold(events).run) == path.stem.startswith("waiting"), path.stem
         assert not decide(fold(events)), path.stem

@@ -64,16 +64,16 @@ def replay(file: str, export: str, as_json: bool) -> None:
     """Run EXPORT against the team in FILE, offline. Exits 1 if they diverge."""
     import uvloop
 
-    from handloom.client.transcript import read_transcript
+    from handloom.client.exports import read_export
     from handloom.teams.loading import load
     from handloom.testing.divergence import DivergenceError
     from handloom.testing.replaying import replay_in
 
-    transcript = read_transcript(sys.stdin.buffer if export == "-" else export)
+    recorded = read_export(sys.stdin.buffer if export == "-" else export)
     # The team's own code may print.
     output = reserve_stdout() if as_json else None
     try:
-        done = uvloop.run(replay_in(load(file).app, transcript))
+        done = uvloop.run(replay_in(load(file).app, recorded))
     except DivergenceError as found:
         where = {"position": found.position, "task": found.task, "difference": found.difference}
         print_json({"divergence": where}, output) if as_json else say(str(found))

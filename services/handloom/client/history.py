@@ -12,9 +12,9 @@ from pydantic_core import to_json
 from handloom.bus.reading import parse
 from handloom.client.base import Part, checked_id, no_thread
 from handloom.client.copying import Copy, Events, copied, copy, read_thread
+from handloom.client.exports import Source, lines_of, read_export
 from handloom.client.files import replacing
 from handloom.client.projection import forget_erased
-from handloom.client.transcript import Source, lines_of, read_transcript
 from handloom.core.guards import AlreadyRecordedError
 from handloom.core.state import Proposal
 from handloom.errors import ConflictError, NotFoundError
@@ -65,10 +65,10 @@ class History(Part):
 
     async def import_thread(self, source: Source, new_thread_id: str | None = None) -> Copy:
         """Makes an export a live thread, under its own id by default. Repeated, it counts once."""
-        transcript = await asyncio.to_thread(read_transcript, source)
-        events = transcript.events
+        export = await asyncio.to_thread(read_export, source)
+        events = export.events
         target = events[0].thread if new_thread_id is None else new_thread_id
-        return await copy(self.bus, events, len(events), target, transcript.blob)
+        return await copy(self.bus, events, len(events), target, export.blob)
 
     async def erase(self, thread_id: str) -> Erasure:
         """Overwrites the thread's content for good, and ends its run. Its id stays taken."""

@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from handloom.bus.blobs import filled
 from handloom.bus.packing import map_bulk
-from handloom.client.transcript import Transcript
+from handloom.client.exports import Export
 from handloom.core.state import Thread
 from handloom.core.tasks import Call, NodeTask
 from handloom.models import Completion, Model, Prompt
@@ -27,7 +27,7 @@ _NOT_THE_CODES_DOING = ("timeout", "poison", "budget_")
 
 
 async def rehearse(
-    app: App, transcript: Transcript, thread: Thread, event: Event[Fact], reply: Event[Fact] | None
+    app: App, export: Export, thread: Thread, event: Event[Fact], reply: Event[Fact] | None
 ) -> bool:
     """Whether the event was a node's choice. `reply` is the outcome of a call that it announces."""
     task = thread.task(event.run, event.task)
@@ -42,7 +42,7 @@ async def rehearse(
     own = event.data.call if isinstance(event.data, _OF_A_CALL) else None
     calls = {key: call for key, call in task.calls.items() if call.result or key == own}
     view = thread._replace(run=thread.run.put(task._replace(calls=calls)), queue=())
-    step = _Rehearsal(app, transcript, view, event, reply if _holds_reply(reply) else None)
+    step = _Rehearsal(app, export, view, event, reply if _holds_reply(reply) else None)
     try:
         await step.record(await node.perform(step))
     except _Curtain:
@@ -90,13 +90,13 @@ class _Rehearsal(Step):
     def __init__(
         self,
         app: App,
-        transcript: Transcript,
+        export: Export,
         thread: Thread,
         event: Event[Fact],
         reply: Event[Fact] | None,
     ) -> None:
         super().__init__(app, event.thread, event.run, event.task)
-        self._transcript, self._thread = transcript, thread
+        self._export, self._thread = export, thread
         self.expected = [event, reply] if reply else [event]
         self.made: list[Fact] = []
 
@@ -112,7 +112,7 @@ class _Rehearsal(Step):
     async def load(self, value: B) -> B:
         if not value.blob:
             return value
-        return filled(value, from_json(self._transcript.blobs[value.blob.digest]))
+        return filled(value, from_json(self._export.blobs[value.blob.digest]))
 
     async def complete(self, model: Model, prompt: Prompt, *, shown: bool) -> Completion:
         reply = self.expected[-1].data

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from anyio.from_thread import start_blocking_portal
 
-from handloom.client.transcript import Source, Transcript, read_transcript
+from handloom.client.exports import Export, Source, read_export
 from handloom.core import fold
 from handloom.core.decide import decide
 from handloom.core.state import Thread
@@ -50,12 +50,12 @@ def replay(source: Source, *teams: Member) -> Replayed:
 
 async def replay_async(source: Source, *teams: Member) -> Replayed:
     """`replay`, on the caller's event loop."""
-    return await replay_in(App("replay", teams), read_transcript(source))
+    return await replay_in(App("replay", teams), read_export(source))
 
 
-async def replay_in(app: App, transcript: Transcript) -> Replayed:
+async def replay_in(app: App, export: Export) -> Replayed:
     protect_environment()
-    events = [_as_today(app, event) for event in transcript.events]
+    events = [_as_today(app, event) for event in export.events]
     replies = _replies(events)
     thread, steps = Thread(), 0
     first: DivergenceError | None = None
@@ -69,7 +69,7 @@ async def replay_in(app: App, transcript: Transcript) -> Replayed:
             try:
                 if not _was_owed(thread, event):
                     reply = replies.get(event.position)
-                    steps += await rehearse(app, transcript, thread, event, reply)
+                    steps += await rehearse(app, export, thread, event, reply)
             except DivergenceError as found:
                 first = min(first or found, found, key=lambda each: each.position)
                 if found.position == event.position:

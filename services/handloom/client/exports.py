@@ -60,8 +60,8 @@ def _line(value: Value) -> bytes:
 
 
 @dataclass
-class Transcript:
-    """An export that has been read whole, and found sound."""
+class Export:
+    """It has been read whole, and found sound."""
 
     events: list[Event[Fact]] = field(default_factory=list)
     blobs: dict[str, bytes] = field(default_factory=dict)
@@ -71,25 +71,25 @@ class Transcript:
         return self.blobs[digest]
 
 
-def read_transcript(source: Source) -> Transcript:
+def read_export(source: Source) -> Export:
     """Raises `UsageError`, which names the first line that is wrong."""
     if isinstance(source, str | os.PathLike):
         with reading(source) as file:
-            return read_transcript(file)
+            return read_export(file)
     content = source.read()
     # Windows adds byte order marks, and its shell redirects output as UTF-16.
     encoding = json.detect_encoding(content)
     return _parsed(io.TextIOWrapper(io.BytesIO(content), encoding, errors="surrogateescape"))
 
 
-def _parsed(lines: Iterable[str]) -> Transcript:
-    transcript, header, number = Transcript(), None, 0
+def _parsed(lines: Iterable[str]) -> Export:
+    export, header, number = Export(), None, 0
     try:
         for number, line in enumerate(lines, 1):  # noqa: B007
             if not line.strip():
                 continue
             if header:
-                _take(transcript, header, line.encode())
+                _take(export, header, line.encode())
             else:
                 header = _header(line.encode())
     except UnicodeDecodeError:
@@ -104,10 +104,10 @@ def _parsed(lines: Iterable[str]) -> Transcript:
         raise _refusal(number, str(error)) from None
     if not header:
         raise _refusal(1, "the file is empty. Make one with `handloom export`")
-    if (count := len(transcript.events)) < header.events:
+    if (count := len(export.events)) < header.events:
         cut = f"the file ends after {count} of its {header.events} events. Export the thread again"
         raise _refusal(number + 1, cut)
-    return transcript
+    return export
 
 
 def _refusal(number: int, problem: str) -> UsageError:
@@ -126,31 +126,31 @@ def _header(line: bytes) -> _Header:
     return _Header.model_validate(fields)
 
 
-def _take(transcript: Transcript, header: _Header, line: bytes) -> None:
+def _take(export: Export, header: _Header, line: bytes) -> None:
     try:
         fields = from_json(line)
     except ValueError:
         raise ValueError("it is cut short, or is not JSON. Export the thread again") from None
     if isinstance(fields, dict) and "digest" in fields:
         blob = _BlobLine.model_validate(fields)
-        transcript.blobs[blob.digest] = body = blob.body.encode()
+        export.blobs[blob.digest] = body = blob.body.encode()
         if sha256(body).hexdigest() != blob.digest:
             raise ValueError("its value does not match its digest. Export the thread again")
         return
     # What is stored must read back, and a number such as NaN would not.
     event = decode(decode(line).encode())
-    if problem := _misfit(transcript, header, event):
+    if problem := _misfit(export, header, event):
         raise ValueError(f"{problem}. Export the thread again")
     try:
-        transcript.state = evolve(transcript.state, event)
+        export.state = evolve(export.state, event)
     except (AssertionError, LookupError, ValueError):
         problem = f"its {event.data.type} event cannot follow those before it"
         raise ValueError(f"{problem}. Export the thread again") from None
-    transcript.events.append(event)
+    export.events.append(event)
 
 
-def _misfit(transcript: Transcript, header: _Header, event: Event[Fact]) -> str | None:
-    position = len(transcript.events) + 1
+def _misfit(export: Export, header: _Header, event: Event[Fact]) -> str | None:
+    position = len(export.events) + 1
     if event.thread != header.thread:
         return "its event is of another thread than the header's"
     if position > header.events:
@@ -164,6 +164,6 @@ def _misfit(transcript: Transcript, header: _Header, event: Event[Fact]) -> str 
         return "its team has a member whose name is not valid"
     if len(event.encode()) > LARGEST_EVENT + _ENVELOPE:
         return f"its event is over {LARGEST_EVENT >> 10} KiB"
-    if any(digest not in transcript.blobs for digest in digests_in(event.data)):
+    if any(digest not in export.blobs for digest in digests_in(event.data)):
         return "its event needs a large value that no earlier line holds"
     return None
