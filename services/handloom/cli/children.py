@@ -12,7 +12,7 @@ from typing import Self
 
 import click
 
-from handloom.cli.child import GRACE
+from handloom.cli.lifeline import GRACE
 from handloom.cli.terminal import plain
 from handloom.errors import HandloomError, UsageError
 from handloom.teams.app import App
@@ -22,7 +22,7 @@ Commands = Mapping[str, Sequence[str]]
 Relay = Callable[[str, str], None]
 """Takes a child's name and a line that it printed."""
 
-_LAUNCH = [sys.executable, "-P", "-u", "-c", "from handloom.cli.child import main; main()"]
+_LAUNCH = [sys.executable, "-P", "-u", "-c", "from handloom.cli.lifeline import main; main()"]
 _ERROR = "Error: "
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from dotenv import dotenv_values
 from watchfiles import PythonFilter, awatch
 
-from handloom.cli.child import GRACE
 from handloom.cli.children import Children
+from handloom.cli.lifeline import GRACE
 from handloom.cli.outline import UNCACHED, Outline
 from handloom.cli.terminal import say
 from handloom.client import Client

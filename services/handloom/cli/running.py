@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import uvloop
 
 from handloom.bus.bus import Bus
-from handloom.cli.child import report_ready
+from handloom.cli.lifeline import report_ready
 from handloom.client import Client
 from handloom.client.connecting import open_client
 from handloom.errors import UnavailableError
