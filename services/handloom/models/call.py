@@ -10,12 +10,12 @@ from handloom.models.clients import borrow
 from handloom.models.endpoint import resolve
 from handloom.models.errors import ErrorKind, ModelError
 from handloom.models.failures import AttemptError, reported
-from handloom.models.history import portable_name
 from handloom.models.model import Model
 from handloom.models.prompt import Completion, Prompt
 from handloom.models.reply import ListenerError, Reply
 from handloom.models.sdks import adapter_for
 from handloom.models.tokens import estimate_tokens
+from handloom.models.turns import portable_name
 from handloom_contracts.messages import Message, Usage
 
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pydantic_core import to_json
 
 from handloom.models import prices
-from handloom.models.history import PDF
 from handloom.models.model import Model
 from handloom.models.prompt import Prompt
 from handloom.models.text import to_text
+from handloom.models.turns import PDF
 from handloom_contracts.messages import Usage
 
 _BYTES_PER_TOKEN = 3.5

@@ -17,9 +17,9 @@ from handloom.models import schemas
 from handloom.models.apis.base import Json, RawAdapter, count, forget_ambient_headers
 from handloom.models.endpoint import Endpoint
 from handloom.models.errors import ErrorKind
-from handloom.models.history import PDF, Call, Part, ReplyTurn
 from handloom.models.reply import Slot
 from handloom.models.text import blank, to_text
+from handloom.models.turns import PDF, Call, Part, ReplyTurn
 from handloom_contracts.messages import Usage
 
 _CACHE = {"type": "ephemeral"}

@@ -14,11 +14,11 @@ from handloom.models import schemas
 from handloom.models.endpoint import Endpoint, public
 from handloom.models.errors import ErrorKind
 from handloom.models.failures import AttemptError, reported
-from handloom.models.history import Turn, portable, portable_name
 from handloom.models.model import Model
 from handloom.models.prompt import Prompt
 from handloom.models.reply import Reply
 from handloom.models.text import blank, clean, clean_json
+from handloom.models.turns import Turn, portable, portable_name
 
 Json = dict[str, Any]
 

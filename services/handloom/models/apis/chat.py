@@ -11,10 +11,10 @@ from handloom.models.apis.base import Json, count
 from handloom.models.apis.openai_sdk import OpenAIAdapter, data_url
 from handloom.models.errors import ErrorKind
 from handloom.models.failures import reported
-from handloom.models.history import PDF, Call, Part, ReplyTurn, UserTurn
 from handloom.models.providers import DEEPSEEK, OPENAI, maker
 from handloom.models.reply import Slot
 from handloom.models.text import blank, to_text
+from handloom.models.turns import PDF, Call, Part, ReplyTurn, UserTurn
 from handloom_contracts.messages import Usage
 
 # Chat templates that insist on alternation do not let a user turn follow a tool's result.

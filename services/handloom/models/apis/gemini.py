@@ -17,8 +17,8 @@ from handloom.models.apis.base import Adapter, Json, count
 from handloom.models.endpoint import Endpoint
 from handloom.models.errors import ErrorKind
 from handloom.models.failures import reported
-from handloom.models.history import Call, Part, ReplyTurn, portable_name
 from handloom.models.text import blank, to_text
+from handloom.models.turns import Call, Part, ReplyTurn, portable_name
 from handloom_contracts.messages import Usage
 
 _SIGNATURE = "thoughtSignature"

@@ -8,8 +8,8 @@ import openai
 from handloom.models import schemas
 from handloom.models.apis.base import Json, RawAdapter, forget_ambient_headers
 from handloom.models.endpoint import Endpoint
-from handloom.models.history import portable_name
 from handloom.models.providers import OPENAI
+from handloom.models.turns import portable_name
 from handloom_contracts.messages import Media
 
 

@@ -10,8 +10,8 @@ from handloom.models.apis.base import Json, count
 from handloom.models.apis.openai_sdk import OpenAIAdapter, data_url
 from handloom.models.errors import ErrorKind
 from handloom.models.failures import reported
-from handloom.models.history import PDF, Call, Part, ReplyTurn
 from handloom.models.text import blank
+from handloom.models.turns import PDF, Call, Part, ReplyTurn
 from handloom_contracts.messages import Usage
 
 
