@@ -2,8 +2,9 @@ import random
 import re
 from contextlib import closing
 
+from handloom.projector.reader import Mark
+
 from handloom.projector.database import Database
-from handloom.projector.feed import Mark
 from handloom.projector.tally import Tally
 
 

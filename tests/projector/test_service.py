@@ -5,11 +5,11 @@ import json
 from contextlib import suppress
 
 import pytest
+from handloom.projector.reader import Reader
 from nats.errors import NoRespondersError
 
 import handloom
 from handloom.projector import hosting
-from handloom.projector.feed import Feed
 from handloom.settings import Settings
 from handloom.telemetry import Telemetry
 from tests.projector.logs import everything, finished
@@ -71,14 +71,14 @@ async def test_sits_out_an_outage(client, nats_url):
 
 
 async def test_reports_its_lag(client, tenant, monkeypatch):
-    gauges, readings, after = {}, [], Feed.after
+    gauges, readings, after = {}, [], Reader.after
 
     def watched(feed, mark):
         readings.extend(gauges["handloom.projector.lag"]())
         return after(feed, mark)
 
     monkeypatch.setattr(Telemetry, "gauge", lambda _, name, *rest: gauges.update({name: rest[-1]}))
-    monkeypatch.setattr(Feed, "after", watched)
+    monkeypatch.setattr(Reader, "after", watched)
     script = await finished(client.bus, "t")
     async with hosting(Settings.read()) as projector:
         assert readings[0] == (len(script.events), {"handloom.tenant": tenant})

@@ -7,7 +7,7 @@ from pydantic_core import to_json
 
 from handloom.client.base import erased, no_thread
 from handloom.projector.database import RUN, TALLY, Database
-from handloom.projector.feed import StaleError
+from handloom.projector.reader import StaleError
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Asked
 from handloom_contracts.queries import InboxQuery, Query, RunsQuery, ThreadsQuery

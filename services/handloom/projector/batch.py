@@ -9,7 +9,7 @@ from handloom.core.fold import evolve
 from handloom.core.state import Thread
 from handloom.errors import NotFoundError, UnreadableError
 from handloom.projector.database import Change, Database
-from handloom.projector.feed import Feed
+from handloom.projector.reader import Reader
 from handloom.projector.tally import Tally
 from handloom_contracts import facts
 from handloom_contracts.events import Event
@@ -83,7 +83,7 @@ class Batch:
         # An event that is too new to read has its place, so those that follow it still count.
         change.tally.position += isinstance(error, UnreadableError)
         # A thread that is being erased has gaps, and is to leave no notes.
-        if not await Feed(self._bus).erased_after(change.tally.thread_id, stored.sequence):
+        if not await Reader(self._bus).erased_after(change.tally.thread_id, stored.sequence):
             await self._park(stored, error)
 
     async def _park(self, stored: Stored, error: Exception) -> None:

@@ -10,7 +10,7 @@ from zlib import crc32
 from pydantic import TypeAdapter, ValidationError
 
 from handloom.client.projection import files_of
-from handloom.projector.feed import Mark, StaleError
+from handloom.projector.reader import Mark, StaleError
 from handloom.projector.tally import Run, Tally, status
 
 TALLY, RUN = TypeAdapter(Tally), TypeAdapter(Run)

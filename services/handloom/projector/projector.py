@@ -20,7 +20,7 @@ from handloom.projector import subscribers
 from handloom.projector.answers import answer
 from handloom.projector.batch import Batch
 from handloom.projector.database import Database
-from handloom.projector.feed import Feed, Mark, StaleError
+from handloom.projector.reader import Mark, Reader, StaleError
 from handloom_contracts.queries import Query
 
 logger = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class Projector:
         """How many stored messages it had yet to read when it last looked."""
         self.standing_by = False
         """Another projector has the file."""
-        self._feed = Feed(bus)
+        self._reader = Reader(bus)
         self._answering = False
         self._stale: Exception | None = None
         self._wanted = asyncio.Event()
@@ -110,7 +110,7 @@ class Projector:
                 raise self._stale
             database.check()
             self.lag = max(tail - database.mark.sequence, 0)
-            if page := await self._feed.after(database.mark):
+            if page := await self._reader.after(database.mark):
                 batch = Batch(self.bus, database)
                 for stored in page:
                     await batch.take(stored)
@@ -118,7 +118,7 @@ class Projector:
             if database.mark.sequence >= tail:
                 break
             if not page:
-                if not await self._feed.first_from(database.mark.sequence + 1):
+                if not await self._reader.first_from(database.mark.sequence + 1):
                     break
                 await asyncio.sleep(0.01)
         self.lag = 0

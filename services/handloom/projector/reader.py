@@ -27,7 +27,7 @@ class Mark(NamedTuple):
         return cls(stored.sequence, stored.subject, blake2b(stored.body, digest_size=16).digest())
 
 
-class Feed:
+class Reader:
     def __init__(self, bus: Bus) -> None:
         self._js, self._stream, self._log = bus.js, bus.log.stream, bus.log
 
