@@ -4,8 +4,8 @@ from handloom.client.backups import Backups
 from handloom.client.controls import Controls
 from handloom.client.history import History
 from handloom.client.inspection import Inspection
+from handloom.client.listing import Listing
 from handloom.client.runs import Runs
-from handloom.client.threads import Listing
 
 
 class Client(Runs, Controls, History, Backups, Listing, Inspection):

@@ -6,7 +6,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from handloom.bus.bus import Bus
-from handloom.client.threads import Listing
+from handloom.client.listing import Listing
 from handloom.errors import UnavailableError
 from handloom.settings import Settings
 

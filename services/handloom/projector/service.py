@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
 
 from handloom.bus.bus import SERVICE_WAIT, Bus, open_bus
-from handloom.client.threads import Listing, tell_projectors
+from handloom.client.listing import Listing, tell_projectors
 from handloom.errors import UnavailableError
 from handloom.projector.projector import Projector
 from handloom.settings import Settings
