@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from handloom.cli import options
+from handloom.cli import options, parsing
 from handloom.cli.terminal import say
 from handloom.errors import UsageError
 
@@ -25,7 +25,7 @@ _run = click.option("--run", metavar="ID", help="By default, the run under way."
 @_by
 def approve(thread: str, request: str, arguments: str | None, by: str | None) -> None:
     """Let a tool call run."""
-    edited = None if arguments is None else options.arguments_of(options.text_of(arguments))
+    edited = None if arguments is None else parsing.arguments_of(parsing.text_of(arguments))
     _act("Approved.", lambda client: client.approve(thread, request, edited, by=by))
 
 
@@ -36,7 +36,7 @@ def approve(thread: str, request: str, arguments: str | None, by: str | None) ->
 @_by
 def reject(thread: str, request: str, reason: str, by: str | None) -> None:
     """Refuse a tool call or a question. The model is told the REASON."""
-    reason = options.text_of(reason)
+    reason = parsing.text_of(reason)
     _act("Rejected.", lambda client: client.reject(thread, request, reason, by=by))
 
 
@@ -63,13 +63,13 @@ def resolve(
     """
     if again == (fail or answer is not None):
         raise UsageError("Give one of: an answer or result, --again, or --fail.")
-    text = options.text_of(answer or "")
+    text = parsing.text_of(answer or "")
     if again:
         _act("The call will run again.", lambda client: client.approve(thread, request, by=by))
     elif fail:
         _act("The call has failed.", lambda client: client.reject(thread, request, text, by=by))
     else:
-        value = options.json_of(text, "The answer") if data else text
+        value = parsing.json_of(text, "The answer") if data else text
         _act("Resolved.", lambda client: client.resolve(thread, request, value, by=by))
 
 
@@ -79,7 +79,7 @@ def resolve(
 @click.option("--team", help="The nested team whose budget it is. By default, the outermost.")
 def retry(thread: str, budget: tuple[str, ...], team: str | None) -> None:
     """Continue a failed run from where it stopped."""
-    limits = options.budget_of(budget)
+    limits = parsing.budget_of(budget)
     _act("The run will be retried.", lambda client: client.retry(thread, limits, team=team))
 
 

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from handloom.cli import transcript
 from handloom.cli.display import Screen
-from handloom.cli.options import arguments_of
+from handloom.cli.parsing import arguments_of
 from handloom.client import Client
 from handloom.client.results import Request
 from handloom.errors import ConflictError, UsageError

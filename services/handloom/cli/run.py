@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from handloom.cli import options
+from handloom.cli import options, parsing
 from handloom.errors import UsageError
 
 
@@ -53,7 +53,7 @@ def run(
     flags = {"--scripted": scripted, "--processes": processes, "--remote": remote}
     attendant.resume = ["run", file, *filter(flags.get, flags), *(["--app", app] if app else [])]
     loaded = preparing.load_to_host(file, settings.app, scripted=scripted)
-    request = None if task is None else options.request_of(loaded.team(), task, **given)
+    request = None if task is None else parsing.request_of(loaded.team(), task, **given)
     thread: str = (request and request.thread_id) or given["thread"]
 
     async def body() -> None:
@@ -96,7 +96,7 @@ def submit(team: str, task: str, detach: bool, wait: bool, as_json: bool, **give
     from handloom.settings import Settings
     from handloom_contracts.requests import Started
 
-    request = options.request_of(team, task, **given)
+    request = parsing.request_of(team, task, **given)
 
     async def start(client: Client) -> Started:
         started = await start_run(client, request)
