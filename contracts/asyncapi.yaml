@@ -204,6 +204,57 @@ channels:
         $ref: '#/components/messages/started'
       refusal:
         $ref: '#/components/messages/refusal'
+  threadsQuery:
+    address: handloom.{tenant}.query.threads
+    description: One projector answers.
+    parameters:
+      tenant:
+        description: A separate set of streams and subjects. The default is `default`.
+    messages:
+      threadsQuery:
+        $ref: '#/components/messages/threadsQuery'
+  threadsPage:
+    address: null
+    description: The query's reply subject.
+    messages:
+      threadsPage:
+        $ref: '#/components/messages/threadsPage'
+      refusal:
+        $ref: '#/components/messages/refusal'
+  runsQuery:
+    address: handloom.{tenant}.query.runs
+    description: One projector answers.
+    parameters:
+      tenant:
+        description: A separate set of streams and subjects. The default is `default`.
+    messages:
+      runsQuery:
+        $ref: '#/components/messages/runsQuery'
+  runsPage:
+    address: null
+    description: The query's reply subject.
+    messages:
+      runsPage:
+        $ref: '#/components/messages/runsPage'
+      refusal:
+        $ref: '#/components/messages/refusal'
+  inboxQuery:
+    address: handloom.{tenant}.query.inbox
+    description: One projector answers.
+    parameters:
+      tenant:
+        description: A separate set of streams and subjects. The default is `default`.
+    messages:
+      inboxQuery:
+        $ref: '#/components/messages/inboxQuery'
+  inboxPage:
+    address: null
+    description: The query's reply subject.
+    messages:
+      inboxPage:
+        $ref: '#/components/messages/inboxPage'
+      refusal:
+        $ref: '#/components/messages/refusal'
 operations:
   appendEvent:
     action: send
@@ -224,6 +275,27 @@ operations:
     reply:
       channel:
         $ref: '#/channels/inbox'
+  threadsQuery:
+    action: receive
+    channel:
+      $ref: '#/channels/threadsQuery'
+    reply:
+      channel:
+        $ref: '#/channels/threadsPage'
+  runsQuery:
+    action: receive
+    channel:
+      $ref: '#/channels/runsQuery'
+    reply:
+      channel:
+        $ref: '#/channels/runsPage'
+  inboxQuery:
+    action: receive
+    channel:
+      $ref: '#/channels/inboxQuery'
+    reply:
+      channel:
+        $ref: '#/channels/inboxPage'
 components:
   messages:
     run_requested:
@@ -383,3 +455,27 @@ components:
       description: Refusal
       payload:
         $ref: ./schemas/start-reply.json#/definitions/Refusal
+    threadsQuery:
+      description: Threads that pass every filter, newest first. Its items are `ThreadSummary`.
+      payload:
+        $ref: ./schemas/query.json#/definitions/ThreadsQuery
+    threadsPage:
+      description: Threads, newest first.
+      payload:
+        $ref: ./schemas/query-reply.json#/definitions/ThreadsPage
+    runsQuery:
+      description: A thread's runs, oldest first. Its items are `RunSummary`.
+      payload:
+        $ref: ./schemas/query.json#/definitions/RunsQuery
+    runsPage:
+      description: A thread's runs, oldest first.
+      payload:
+        $ref: ./schemas/query-reply.json#/definitions/RunsPage
+    inboxQuery:
+      description: The open requests of all threads, oldest first. Its items are their `asked` events.
+      payload:
+        $ref: ./schemas/query.json#/definitions/InboxQuery
+    inboxPage:
+      description: Open requests, oldest first. Each is an `AskedEvent` of event.json.
+      payload:
+        $ref: ./schemas/query-reply.json#/definitions/InboxPage

@@ -15,6 +15,7 @@ from handloom_contracts.values import Value
 # Reading fields' docstrings parses the source, which only this program has time for.
 Value.model_config["use_attribute_docstrings"] = True
 
+from handloom_contracts import queries  # noqa: E402
 from handloom_contracts.deltas import Delta  # noqa: E402
 from handloom_contracts.events import FORMAT, TYPE_PREFIX, Event  # noqa: E402
 from handloom_contracts.facts import FACTS  # noqa: E402
@@ -30,6 +31,25 @@ TOKENS = {
     "type": f"The event's type without `{TYPE_PREFIX}`, or `copy` if a fork or import copied it.",
     "by": "The agent that the event is about, or `_`.",
     "to": "Who must act on it: `<app>~<node>`, `_control` for any worker, or `_`.",
+}
+
+
+class ThreadsPage(queries.Page[queries.ThreadSummary]):
+    """Threads, newest first."""
+
+
+class RunsPage(queries.Page[queries.RunSummary]):
+    """A thread's runs, oldest first."""
+
+
+class InboxPage(queries.Page[Json]):
+    """Open requests, oldest first. Each is an `AskedEvent` of event.json."""
+
+
+PAGES: dict[type[queries.Query], type[BaseModel]] = {
+    queries.ThreadsQuery: ThreadsPage,
+    queries.RunsQuery: RunsPage,
+    queries.InboxQuery: InboxPage,
 }
 
 
@@ -55,8 +75,8 @@ def ref(name: str, file: str = "") -> Json:
     return {"$ref": f"{file and f'./schemas/{file}.json'}#/definitions/{name}"}
 
 
-def schema(title: str, defined: Json, names: list[str]) -> Json:
-    return {"$schema": DRAFT, "title": title, "oneOf": [*map(ref, names)], "definitions": defined}
+def schema(title: str, defined: Json, names: list[str], choice: str = "oneOf") -> Json:
+    return {"$schema": DRAFT, "title": title, choice: [*map(ref, names)], "definitions": defined}
 
 
 def event_schema() -> Json:
@@ -76,14 +96,17 @@ def event_schema() -> Json:
 
 
 def schemas() -> dict[str, Json]:
-    def of(title: str, *models: type[BaseModel]) -> Json:
-        return schema(title, definitions(*models), [model.__name__ for model in models])
+    def of(title: str, *models: type[BaseModel], choice: str = "oneOf") -> Json:
+        return schema(title, definitions(*models), [model.__name__ for model in models], choice)
 
     return {
         "event": event_schema(),
         "delta": of("A piece of a reply", Delta),
         "start-request": of("A request to start a run", StartRequest),
         "start-reply": of("The reply to a request to start a run", Started, Refusal),
+        # An empty query or page fits more than one kind.
+        "query": of("A query to the projector", *PAGES, choice="anyOf"),
+        "query-reply": of("The reply to a query", *PAGES.values(), Refusal, choice="anyOf"),
     }
 
 
@@ -114,6 +137,15 @@ def asyncapi() -> Json:
         "started": message(Started, ref("Started", "start-reply")),
         "refusal": message(Refusal, ref("Refusal", "start-reply")),
     }
+    query_channels, query_operations = {}, {}
+    for query, page in PAGES.items():
+        asks, answers = f"{query.name}Query", f"{query.name}Page"
+        messages[asks] = message(query, ref(query.__name__, "query"))
+        messages[answers] = message(page, ref(page.__name__, "query-reply"))
+        subject = f"handloom.{{tenant}}.query.{query.name}"
+        query_channels[asks] = channel(subject, "One projector answers.", [asks])
+        query_channels[answers] = channel(None, "The query's reply subject.", [answers, "refusal"])
+        query_operations[asks] = {"action": "receive", **on(asks), "reply": on(answers)}
     return {
         "asyncapi": "3.0.0",
         "info": {
@@ -141,12 +173,14 @@ def asyncapi() -> Json:
             ),
             "start": channel("handloom.{tenant}.start", "Any worker answers.", ["start"]),
             "inbox": channel(None, "The request's reply subject.", ["started", "refusal"]),
+            **query_channels,
         },
         "operations": {
             "appendEvent": {"action": "send", **on("events")},
             "repeatEvent": {"action": "send", **on("live")},
             "streamReply": {"action": "send", **on("deltas")},
             "startRun": {"action": "receive", **on("start"), "reply": on("inbox")},
+            **query_operations,
         },
         "components": {"messages": messages},
     }

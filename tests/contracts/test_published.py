@@ -7,8 +7,9 @@ import jsonschema_rs
 import pytest
 import yaml
 
-from handloom import Agent
-from handloom.testing import Hold, Say
+from handloom import Agent, tool
+from handloom.projector import projecting
+from handloom.testing import Call, Hold, Say
 from handloom_contracts.facts import FACTS
 from tests.contracts.published import CONTRACTS, invalid_events, is_event, validator
 
@@ -96,3 +97,27 @@ async def test_starts_replies_and_deltas_fit_their_schemas(serve, client, provid
         assert validator("start-request").is_valid(request) == fits == ("run_id" in reply)
     validator("delta").validate(json.loads((await deltas.next_msg(60)).data))
     hold.release()
+
+
+async def test_queries_and_their_pages_fit_their_schemas(run, client, provider):
+    @tool(approval=True)
+    def refund() -> str:
+        """Gives the money back."""
+        return "Refunded."
+
+    provider.script = {"clerk": [Call("refund", {})]}
+    thread = (await run(Agent("clerk", "gpt-6-luna", tools=[refund]))).thread_id
+    bus, queries = client.bus, {"threads": {}, "runs": {"thread_id": thread}, "inbox": {"limit": 5}}
+    async with projecting(bus):
+        for name, query in queries.items():
+            validator("query").validate(query)
+            subject = bus.subjects.under("query", name)
+            page = json.loads(
+                (await bus.nats.request(subject, json.dumps(query).encode(), 30)).data
+            )
+            schema = json.loads((CONTRACTS / "schemas/query-reply.json").read_text())
+            schema["anyOf"] = [{"$ref": f"#/definitions/{name.title()}Page"}]
+            jsonschema_rs.validate(schema, page)
+            [item] = page["items"]
+    assert is_event(json.dumps(item))
+    assert not validator("query").is_valid({"limit": 0})
