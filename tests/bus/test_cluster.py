@@ -5,11 +5,10 @@ import random
 from collections import Counter
 from contextlib import AsyncExitStack
 
-from tests.support.servers import free_ports, listening, start_server
-
 from handloom.bus.bus import open_bus
 from handloom.bus.log import EXPECTED
 from handloom.settings import Settings
+from tests.support.servers import free_ports, listening, start_server
 
 THREADS = [f"t{number}" for number in range(40)]
 

@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager
 
 import httpx2
 from dotenv import dotenv_values
-from tests.support.servers import free_ports, until_status
 
 from handloom.cli.deploy.writing import complete_secrets
 from tests.containers.engine import TOOLS, output
+from tests.support.servers import free_ports, until_status
 
 
 class Compose:

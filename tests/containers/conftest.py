@@ -4,12 +4,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from tests.support.servers import ROOT
 
 from tests.containers import engine as engines
 from tests.containers.bank import Bank
 from tests.containers.engine import output
 from tests.support.processes import HANDLOOM
+from tests.support.servers import ROOT
 
 
 @pytest.fixture(scope="session")

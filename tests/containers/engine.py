@@ -7,9 +7,8 @@ import time
 from contextlib import contextmanager
 from functools import cache
 
-from tests.support.servers import NATS_SERVER, ROOT
-
 from handloom.cli.deploy.shared import NATS_IMAGE
+from tests.support.servers import NATS_SERVER, ROOT
 
 TOOLS = ROOT / ".tools"
 

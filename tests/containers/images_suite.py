@@ -6,13 +6,13 @@ from contextlib import ExitStack
 
 import pytest
 from testcontainers.core.container import DockerContainer
-from tests.support.servers import ROOT, free_ports, until_status
 
 import handloom
 from handloom.testing import Hold, Say
 from tests.containers.bank import script
 from tests.containers.engine import output
 from tests.support.processes import HANDLOOM
+from tests.support.servers import ROOT, free_ports, until_status
 
 pytestmark = pytest.mark.timeout(1200)
 

@@ -9,13 +9,13 @@ import kubernetes_validate
 import pytest
 import yaml
 from dotenv import dotenv_values
-from tests.support.servers import ROOT, until_status
 
 from handloom.cli import demo_team
 from handloom.cli.deploy.writing import complete_secrets
 from tests.containers.bank import script
 from tests.containers.compose import Compose, start
 from tests.containers.engine import TOOLS, output
+from tests.support.servers import ROOT, until_status
 from tests.support.waiting import until
 from tests.telemetry.collector import Collector
 

@@ -6,9 +6,9 @@ import kubernetes_validate
 import pytest
 import yaml
 from dotenv import dotenv_values
-from tests.support.servers import ROOT
 
 from handloom.cli import demo_team
+from tests.support.servers import ROOT
 
 SOURCE = "git+https://127.0.0.1/handloom.git@v1"
 TEAM = """

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
-from tests.support.servers import ROOT, free_ports, listening, start_server
 
 import handloom
 from handloom import projector
@@ -15,6 +14,7 @@ from handloom.settings import Settings
 from handloom.teams.app import App
 from handloom.worker import hosting
 from tests.deploy import security
+from tests.support.servers import ROOT, free_ports, listening, start_server
 
 
 @handloom.node

@@ -1,7 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
 from handloom.client.exports import read_export
-
 from handloom.core.decide import decide
 from handloom.core.fold import fold
 from handloom_contracts.events import decode

@@ -8,10 +8,10 @@ from urllib.parse import quote
 
 import httpx2
 import pytest
-from tests.support.servers import ROOT
 
 from tests.containers.compose import start
 from tests.containers.engine import output
+from tests.support.servers import ROOT
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.timeout(900)

@@ -2,9 +2,8 @@ import random
 import re
 from contextlib import closing
 
-from handloom.projector.reader import Mark
-
 from handloom.projector.database import Database
+from handloom.projector.reader import Mark
 from handloom.projector.tally import Tally
 
 

@@ -5,11 +5,11 @@ import json
 from contextlib import suppress
 
 import pytest
-from handloom.projector.reader import Reader
 from nats.errors import NoRespondersError
 
 import handloom
 from handloom.projector import hosting
+from handloom.projector.reader import Reader
 from handloom.settings import Settings
 from handloom.telemetry import Telemetry
 from tests.projector.logs import everything, finished

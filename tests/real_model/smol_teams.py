@@ -10,11 +10,11 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
-from tests.support.servers import free_ports
 
 from handloom import Agent, Delta, Model, RoundRobin, Supervisor, Swarm
 from handloom_contracts.facts import ModelStarted, Replied
 from tests.support.processes import Processes
+from tests.support.servers import free_ports
 from tests.support.waiting import events_of, until
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"

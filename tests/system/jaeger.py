@@ -8,7 +8,6 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from tests.support.servers import free_ports
-
 from tests.telemetry.collector import Span
 
 PROGRAM = Path(__file__).parents[2] / ".tools/jaeger/bin/jaeger-all-in-one"

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import psutil
 import pytest
-from tests.support.servers import free_ports
 
 import handloom
 from handloom import Agent, MCPTools, UsageError
 from handloom.testing import Call
+from tests.support.servers import free_ports
 from tests.support.waiting import until
 
 SHOP = [sys.executable, Path(__file__).with_name("mcp_shop.py")]
