@@ -2,15 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test bench bench-relay bench-smoke lint format lock
+# --- Every day ---
+.PHONY: setup demo test lint format
 
 setup: $(READY)
-
-$(READY): requirements.lock pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --require-hashes --no-deps --requirement requirements.lock
-	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
-	touch $@
 
 demo: $(READY)
 	$(BIN)/handloom demo
@@ -18,7 +13,61 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest --numprocesses 3
 
-# ARGS chooses workloads, contestants and sizes. See: make bench ARGS=--help
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+
+# --- Slower suites ---
+.PHONY: test-examples test-install test-browser test-jaeger test-real-model test-containers
+
+test-examples: $(READY)
+	$(BIN)/mypy docs/examples
+	$(BIN)/pytest --numprocesses 2 tests/docs/examples.py
+
+test-install: $(READY)
+	$(BIN)/pytest tests/install/install_suite.py
+
+# This needs `chromium` on the PATH, as do bench-console and screenshots.
+test-browser: $(READY)
+	$(BIN)/pytest tests/browser/test_*.py
+
+test-jaeger: $(READY) .tools/jaeger/bin/jaeger-all-in-one
+	$(BIN)/pytest tests/system/test_tracing_jaeger.py
+
+test-real-model: $(READY) .tools/real-model/.ready
+	$(BIN)/pytest tests/real_model/smol_teams.py
+
+# Docker pulls the real images. Podman runs as root, on images made here, and needs no registry.
+ENGINE ?= $(if $(DOCKER_HOST)$(wildcard /var/run/docker.sock),docker,podman)
+LOCAL_IMAGES := $(if $(filter podman,$(ENGINE)),.tools/containers/debian.tar .tools/containers/wheels)
+test-containers: $(READY) .tools/compose/bin/kubectl $(LOCAL_IMAGES)
+	ENGINE=$(ENGINE) $(BIN)/pytest tests/containers/*_suite.py $(ARGS)
+
+# --- Chaos. For seeds and sizes, see: make chaos ARGS=--help ---
+.PHONY: chaos chaos-short chaos-mutants endurance
+
+chaos: $(READY)
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+chaos-short: $(READY)
+	$(BIN)/python -m tests.chaos --seeds 1 --size short
+	$(BIN)/pytest tests/chaos/restarts.py
+
+chaos-mutants: $(READY)
+	$(BIN)/python -m tests.chaos.mutants
+
+endurance: $(READY)
+	$(BIN)/pytest --quiet tests/chaos/endurance.py
+
+# --- Benchmarks. For workloads and contestants, see: make bench ARGS=--help ---
+.PHONY: bench bench-smoke bench-relay bench-console
+
 bench: $(READY)
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
@@ -28,42 +77,44 @@ bench-smoke: $(READY)
 bench-relay: $(READY)
 	$(BIN)/python -m tests.benchmarks relay --only handloom --output build/bench-relay.json $(ARGS)
 
-.PHONY: test-jaeger
-test-jaeger: $(READY) .tools/jaeger/bin/jaeger-all-in-one
-	$(BIN)/pytest tests/system/test_tracing_jaeger.py
+bench-console: $(READY)
+	$(BIN)/pytest --quiet --capture=no tests/browser/scale.py
 
-.tools/jaeger/bin/jaeger-all-in-one:
-	micromamba create --quiet --yes --prefix $(CURDIR)/.tools/jaeger --channel conda-forge \
-		jaeger-all-in-one=1.31.0
+# --- Generated files that are committed ---
+.PHONY: contracts deploy screenshots lock
 
-.PHONY: contracts test-real-model
 contracts: $(READY)
 	$(BIN)/python contracts/generate.py contracts
 
-test-real-model: $(READY) .tools/real-model/.ready
-	$(BIN)/pytest tests/real_model/smol_teams.py
-
-.tools/real-model/.ready: tests/real_model/requirements.txt
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --requirement $<
-	touch $@
-
-.PHONY: test-examples
-test-examples: $(READY)
-	$(BIN)/mypy docs/examples
-	$(BIN)/pytest --numprocesses 2 tests/docs/examples.py
-
-.PHONY: deploy test-containers test-install
 DEMO_STACK := services/handloom/cli/demo_team.py --app demo --python 3.11 --source .
 deploy: $(READY)
 	$(BIN)/handloom deploy compose $(DEMO_STACK)
 	$(BIN)/handloom deploy kubernetes $(DEMO_STACK)
 
-# Docker pulls the real images. Podman runs as root, on images made here, and needs no registry.
-ENGINE ?= $(if $(DOCKER_HOST)$(wildcard /var/run/docker.sock),docker,podman)
-LOCAL_IMAGES := $(if $(filter podman,$(ENGINE)),.tools/containers/debian.tar .tools/containers/wheels)
-test-containers: $(READY) .tools/compose/bin/kubectl $(LOCAL_IMAGES)
-	ENGINE=$(ENGINE) $(BIN)/pytest tests/containers/*_suite.py $(ARGS)
+screenshots: $(READY)
+	$(BIN)/pytest tests/browser/screenshots.py
+
+lock:
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra server --group dev --universal \
+		--python-version 3.11 --generate-hashes --no-header --no-annotate --output-file requirements.lock
+
+# --- What the targets above install ---
+
+$(READY): requirements.lock pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --require-hashes --no-deps --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+.tools/jaeger/bin/jaeger-all-in-one:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.tools/jaeger --channel conda-forge \
+		jaeger-all-in-one=1.31.0
+
+.tools/real-model/.ready: tests/real_model/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
 
 .tools/compose/bin/kubectl:
 	micromamba create --quiet --yes --prefix $(CURDIR)/.tools/compose --channel conda-forge \
@@ -82,47 +133,3 @@ test-containers: $(READY) .tools/compose/bin/kubectl $(LOCAL_IMAGES)
 	$(BIN)/pip wheel --quiet --wheel-dir $@.part --constraint $@.txt \
 		'.[openai,anthropic,gemini,http]' hatchling
 	rm $@.part/handloom-* && mv $@.part $@
-
-test-install: $(READY)
-	$(BIN)/pytest tests/install/install_suite.py
-
-.PHONY: test-browser bench-console screenshots
-# These need `chromium` on the PATH.
-test-browser: $(READY)
-	$(BIN)/pytest tests/browser/test_*.py
-
-bench-console: $(READY)
-	$(BIN)/pytest --quiet --capture=no tests/browser/scale.py
-
-screenshots: $(READY)
-	$(BIN)/pytest tests/browser/screenshots.py
-
-.PHONY: chaos chaos-short chaos-mutants endurance
-# ARGS chooses seeds, sizes and how many days run at once. See: make chaos ARGS=--help
-chaos: $(READY)
-	$(BIN)/python -m tests.chaos $(ARGS)
-
-chaos-short: $(READY)
-	$(BIN)/python -m tests.chaos --seeds 1 --size short
-	$(BIN)/pytest tests/chaos/restarts.py
-
-chaos-mutants: $(READY)
-	$(BIN)/python -m tests.chaos.mutants
-
-endurance: $(READY)
-	$(BIN)/pytest --quiet tests/chaos/endurance.py
-
-lint: $(READY)
-	$(BIN)/ruff check
-	$(BIN)/ruff format --check
-	$(BIN)/mypy
-	$(BIN)/lint-imports
-
-format: $(READY)
-	$(BIN)/ruff check --fix
-	$(BIN)/ruff format
-
-lock:
-	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip compile --quiet pyproject.toml --extra server --group dev --universal \
-		--python-version 3.11 --generate-hashes --no-header --no-annotate --output-file requirements.lock
