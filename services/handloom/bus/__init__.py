@@ -1,1 +1,1 @@
-"""Everything that touches NATS. `bus.Bus` gathers the parts for one tenant."""
+"""How Handloom keeps its data in NATS. `bus.Bus` gathers the parts for one tenant."""
