@@ -100,6 +100,14 @@ def test_a_waiting_run_names_the_commands_that_finish_it(processes, result):
     assert (processes.folder / "ledger").read_text() == "7\n"
 
 
+def test_a_continued_run_gets_the_rest_of_its_script(processes, result):
+    processes.write(BANK + "    script = {'teller': [Call('pay', {'amount': 5}), 'Paid.']}\n")
+    arguments = "run", "team.py", "--scripted", "--thread", "t"
+    [request] = result(*arguments, "Pay.", status=3)["requests"]
+    assert processes.run("approve", "t", request["id"]).returncode == 0
+    assert result(*arguments)["output"] == "Paid."
+
+
 def test_a_failed_run_exits_1_and_can_be_retried(processes, result):
     processes.write("""
         from handloom import Agent

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from handloom.errors import UsageError
 from handloom.models import Model
@@ -11,6 +12,11 @@ from handloom.settings import Settings
 from handloom.teams.agent import Agent
 from handloom.teams.app import App
 from handloom.teams.loading import TeamFile, load
+from handloom_contracts.facts import Metered
+
+if TYPE_CHECKING:
+    from handloom.client import Client
+    from handloom.testing import ScriptedProvider
 
 
 def check_local(settings: Settings, command: str) -> None:
@@ -43,8 +49,8 @@ def check_keys(app: App) -> None:
 
 
 @contextmanager
-def scripted(file: TeamFile, port: int = 0) -> Iterator[str]:
-    """Serves the file's `script` to this process and its children. Yields the provider's URL."""
+def scripted(file: TeamFile, port: int = 0) -> Iterator["ScriptedProvider"]:
+    """Serves the file's `script` to this process and its children."""
     from handloom.testing import ScriptedProvider
 
     script = getattr(file.module, "script", None)
@@ -55,7 +61,16 @@ def scripted(file: TeamFile, port: int = 0) -> Iterator[str]:
         )
     with ScriptedProvider(script, port=port, record=False) as provider:
         os.environ.update(provider.env)
-        yield provider.url
+        yield provider
+
+
+async def skip_played(
+    provider: "ScriptedProvider", client: "Client", thread: str, run: str
+) -> None:
+    """So that a run which is continued gets the rest of the script, and not its start again."""
+    async for event in client.events(thread):
+        if event.run == run and isinstance(event.data, Metered) and event.data.usage:
+            provider.skip(event.agent, event.model)
 
 
 def _models(app: App) -> list[Model]:

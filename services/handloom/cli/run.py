@@ -60,6 +60,8 @@ def run(
         async with AsyncExitStack() as stack:
             client = await stack.enter_async_context(open_client(settings))
             unfinished = None if request else (await client.snapshot(thread)).run_id
+            if provider and unfinished:
+                await preparing.skip_played(provider, client, thread, unfinished)
             children = await stack.enter_async_context(Children())
             if processes:
                 await children.start(workers(file, loaded.app, f"--thread={thread}"))
@@ -70,7 +72,7 @@ def run(
             run_id = request.request_id if request else unfinished
             await children.during(attendant.own(client, thread, run_id, request))
 
-    with preparing.scripted(loaded) if scripted else nullcontext():
+    with preparing.scripted(loaded) if scripted else nullcontext() as provider:
         attendant.main(settings, body)
 
 

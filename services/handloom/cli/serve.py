@@ -81,8 +81,8 @@ def provider(file: str, port: int) -> None:
     from handloom.teams.loading import load
 
     async def body() -> None:
-        with scripted(load(file), port) as url:
-            say(f"Serving the script. Give each worker {SCRIPTED}={url}")
+        with scripted(load(file), port) as serving:
+            say(f"Serving the script. Give each worker {SCRIPTED}={serving.url}")
             await forever()
 
     run_service(Settings.read(), body)

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeAlias, cast
 
 import anyio
@@ -13,7 +13,9 @@ from handloom.testing.provider.answers import Answer, Call, Fail, Say
 from handloom.testing.provider.request import Request, as_text
 
 Responder: TypeAlias = Callable[[Request], Answer | Awaitable[Answer]]
-Script: TypeAlias = Responder | Mapping[str, Responder | Sequence[Answer | Responder] | Answer]
+Script: TypeAlias = Responder | Mapping[str, object]
+"""Each value is an `Answer`, a `Responder` or a list of them. That is checked as it is played,
+because a type checker infers no more than `object` for a dict that mixes them."""
 
 
 class Player:
@@ -38,6 +40,10 @@ class Player:
                 entry, request, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(math.inf)
             )
         return _in_full(await entry if inspect.isawaitable(entry) else entry)
+
+    def skip(self, agent: str | None, model: str | None) -> None:
+        if isinstance(self.script, Mapping):
+            self._played.update([key for key in self.script if key in (agent, model)][:1])
 
     def _next_entry(self, request: Request) -> object:
         if callable(self.script):

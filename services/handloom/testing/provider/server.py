@@ -91,6 +91,10 @@ class ScriptedProvider:
     def script(self, script: Script | None) -> None:
         self._player = Player(script)
 
+    def skip(self, agent: str | None, model: str | None) -> None:
+        """Passes over the answer to a call that another process has already played."""
+        self._player.skip(agent, model)
+
     def verify(self) -> None:
         """Raises AssertionError if a request was malformed or the script failed."""
         faults = [*map(str, self.rejections), *map(_describe, self.errors)]
