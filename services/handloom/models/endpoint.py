@@ -101,7 +101,8 @@ def _key(model: "Model") -> str:
             return key
     if names:
         raise UsageError(
-            f"The model {model.name} needs a key. Set {names[0]} in the environment or in .env."
+            f"The model {model.name} needs a key. Set {names[0]} in the environment. "
+            "Only `handloom` commands read it from .env."
         )
     return NO_KEY
 

@@ -21,7 +21,7 @@ from handloom.teams.context import Context, context_of
 from handloom.teams.control_tools import Delegate, Transfer
 from handloom.teams.function import state_update
 from handloom.teams.hooks import Hooks, Veto
-from handloom.teams.member import Member, Node, Scope, checked_count
+from handloom.teams.member import Member, Node, Scope, checked_count, checked_list
 from handloom.teams.model_calls import call_model, failures
 from handloom.teams.step import Pause, Step, StepError
 from handloom.teams.tool_calls import Tools, advance_calls, arguments_of
@@ -70,11 +70,15 @@ class Agent(Node):
         timeout: float | None = None,
     ) -> None:
         super().__init__(name, description, timeout)
+        tools = checked_list(name, "tools", tools)
+        fallbacks = checked_list(name, "fallbacks", fallbacks)
         self.models = [as_model(model, base_url, api_key_env), *map(as_model, fallbacks)]
         self.instructions, self.save_as, self.route_only = instructions, save_as, route_only
         self.toolsets = [each for each in tools if isinstance(each, Toolset)]
         self.tools = _by_name(name, [each for each in tools if not isinstance(each, Toolset)])
-        self.hooks = [hooks] if isinstance(hooks, Hooks) else list(hooks)
+        self.hooks = list(hooks) if isinstance(hooks, Sequence) else [hooks]
+        if not all(isinstance(each, Hooks) for each in self.hooks):
+            raise UsageError(f"{name!r}: give hooks as in hooks=Hooks(after_model=function).")
         self.max_turns = checked_count(name, "max_turns", max_turns)
         self.max_repairs = checked_count(name, "max_repairs", max_repairs, 0)
         if output is not None and not (isinstance(output, type) and issubclass(output, BaseModel)):

@@ -44,6 +44,11 @@ class Function(Node):
         timeout: float | None = None,
         retries: int = 0,
     ) -> None:
+        if not callable(function):
+            raise UsageError(
+                f"A node is a function, not a {type(function).__name__}. Name it with "
+                "@node(name=...)."
+            )
         name = name or getattr(function, "__name__", "")
         super().__init__(name, description or inspect.getdoc(function) or "")
         self.function = takes_context(function, f"Node {name!r}")

@@ -2,8 +2,8 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from pydantic import BaseModel
 
@@ -14,6 +14,8 @@ from handloom_contracts.topology import NodeSpec, Spec
 
 if TYPE_CHECKING:
     from handloom.teams.control_tools import Delegate
+
+T = TypeVar("T")
 
 Scope = Literal["team", "parent"]
 
@@ -39,6 +41,12 @@ def checked_count(owner: str, setting: str, value: int, least: int = 1) -> int:
             f"{owner!r}: {setting} must be a whole number from {least}, not {value!r}."
         )
     return value
+
+
+def checked_list(owner: str, setting: str, values: Iterable[T]) -> list[T]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise UsageError(f"{owner!r}: {setting} must be a list, even of one. Use {setting}=[...].")
+    return list(values)
 
 
 def checked_seconds(owner: str, setting: str, value: float | None) -> float | None:

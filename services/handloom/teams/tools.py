@@ -134,6 +134,11 @@ class Tool(Effect, Generic[P, R]):
         description: str | None = None,
         **options: Unpack[ToolOptions],
     ) -> None:
+        if not callable(function):
+            raise UsageError(
+                f"A tool is a function, not a {type(function).__name__}. Give it without calling "
+                "it, and name it with @tool(name=...)."
+            )
         name = name or getattr(function, "__name__", "")
         doc = docstring_parser.parse(inspect.getdoc(function) or "")
         notes = {parameter.arg_name: parameter.description for parameter in doc.params}

@@ -89,5 +89,5 @@ def test_mistakes_are_named():
         _ = ScriptedProvider().url
     with pytest.raises(UsageError, match="Unknown finish"):
         Say(finish="done")
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UsageError, match="port=0"):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UsageError, match="in use"):
         ScriptedProvider(port=taken.getsockname()[1]).__enter__()

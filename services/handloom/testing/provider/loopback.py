@@ -1,6 +1,7 @@
 """Serves an ASGI app on loopback from a background thread."""
 
 import asyncio
+import os
 import socket
 import threading
 from collections.abc import Iterator
@@ -36,7 +37,10 @@ def serving(app: ASGIApp, port: int) -> Iterator[str]:
     try:
         listener = socket.create_server((_HOST, port), backlog=_BACKLOG)
     except OSError as error:
-        raise UsageError(f"Cannot listen on port {port}: {error}. Use port=0.") from error
+        raise UsageError(
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another, or 0 "
+            "for any free one."
+        ) from error
     url = f"http://{_HOST}:{listener.getsockname()[1]}"
     stop: Future[None] = Future()
     thread = threading.Thread(
