@@ -29,6 +29,8 @@ class Envelope(Value):
 
 
 class Event(Envelope, Generic[F_co]):
+    """One entry of a thread's log. Its `data` says what happened."""
+
     run: str = ""
     task: str = Field(default="", alias="taskpath")
     """The task path of the step or team that this is about, such as `brief/editing#2/writer#1`."""

@@ -33,6 +33,8 @@ class Native(Value):
 
 
 class Message(Bulky):
+    """A task, a reply or a tool's result, in no provider's form."""
+
     bulk: ClassVar = frozenset({"text", "data", "media", "calls", "native"})
 
     role: Literal["user", "assistant", "tool"]

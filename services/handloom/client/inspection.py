@@ -94,6 +94,7 @@ class Inspection(Part):
         return await agents.statuses(self.bus)
 
     async def teams(self) -> list[Deployment]:
+        """The teams that have been deployed, each with its app and its shape."""
         return await self.bus.registry.teams()
 
     async def parked(self, by: str | None = None) -> list[ParkedEvent]:

@@ -43,6 +43,8 @@ class TeamResult(Value):
 
 
 class Result(TeamResult):
+    """How a run ended, or where it waits, with all that it has produced."""
+
     thread_id: str
     run_id: str
     usage: Usage

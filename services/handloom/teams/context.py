@@ -23,6 +23,8 @@ class Failure(NamedTuple):
 
 @dataclass(kw_only=True)
 class Context:
+    """What a function, a tool or a hook is told about its step."""
+
     task: str
     """The brief that this step was given, or else its team's task."""
     input: Any

@@ -7,8 +7,6 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self, Unpack
 from unittest.mock import patch
 
-from anyio.from_thread import start_blocking_portal
-
 from handloom.bus.local_server import local_server
 from handloom.client import BlockingClient, connect
 from handloom.client.results import Result
@@ -44,8 +42,7 @@ class Harness:
             kept = {k: v for k, v in os.environ.items() if not k.startswith(("NATS_", "HANDLOOM_"))}
             ours = {"NATS_URL": url, "HANDLOOM_DATA": data, "HANDLOOM_DRAIN": "0"}
             stack.enter_context(patch.dict(os.environ, kept | ours | self.provider.env, clear=True))
-            portal = stack.enter_context(start_blocking_portal())
-            stack.enter_context(portal.wrap_async_context_manager(serve(self.team)))
+            stack.enter_context(serve(self.team))
             self._client = stack.enter_context(connect())
             self._running = stack.pop_all()
         return self

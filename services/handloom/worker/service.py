@@ -1,7 +1,10 @@
 """Puts a worker together, and takes it apart in order."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, asynccontextmanager
+from typing import Any
+
+from anyio.from_thread import start_blocking_portal
 
 from handloom.bus.bus import SERVICE_WAIT, open_bus
 from handloom.bus.leases import Leases
@@ -18,17 +21,39 @@ from handloom.worker.presence import Presence
 from handloom.worker.worker import Worker
 
 
+class Serving:
+    """Hosts on the caller's event loop under `async with`, and on one of its own under `with`."""
+
+    def __init__(self, hosted: AbstractAsyncContextManager[Worker]) -> None:
+        self._hosted, self._blocking = hosted, ExitStack()
+
+    async def __aenter__(self) -> Worker:
+        return await self._hosted.__aenter__()
+
+    async def __aexit__(self, *error: Any) -> None:
+        await self._hosted.__aexit__(*error)
+
+    def __enter__(self) -> None:
+        with ExitStack() as stack:
+            portal = stack.enter_context(start_blocking_portal())
+            stack.enter_context(portal.wrap_async_context_manager(self))
+            self._blocking = stack.pop_all()
+
+    def __exit__(self, *_: object) -> None:
+        self._blocking.close()
+
+
 def serve(
     *members: Member,
     app: str | None = None,
     only: Sequence[str] = (),
     url: str | None = None,
     tenant: str | None = None,
-) -> AbstractAsyncContextManager[Worker]:
-    """Hosts the nodes of these teams in this process, for as long as the block lasts."""
+) -> Serving:
+    """Hosts the nodes of these teams in this process, during a `with` or `async with` block."""
     settings = Settings.read(nats_url=url, tenant=tenant, app=app)
     name = settings.app or (getattr(members[0], "name", "") if members else "")
-    return hosting(App(name or "app", members), settings, only=only, wait=0)
+    return Serving(hosting(App(name or "app", members), settings, only=only, wait=0))
 
 
 @asynccontextmanager

@@ -24,6 +24,8 @@ _INTRODUCTION = re.compile(r"You are ([A-Za-z0-9_:-]+)\.")
 
 @dataclass(slots=True)
 class Message:
+    """One turn of a request's conversation."""
+
     role: Role
     text: str = ""
     calls: Sequence[Call] = ()
@@ -40,6 +42,8 @@ class Message:
 
 @dataclass(eq=False)
 class Request:
+    """What a model was sent, in the same form for every API."""
+
     api: Api
     model: str
     system: str
