@@ -116,6 +116,7 @@ async def test_a_second_message_is_rejected(client, gate):
 
 
 async def test_a_second_message_interrupts(client, gate):
+    await client.start("alice", "Queued.", thread_id="t")
     second = await client.run("alice", "Second.", thread_id="t", if_busy="interrupt")
     first = await client.result("t", "first")
     assert (first.status, first.stop_reason, second.status) == (
@@ -124,6 +125,8 @@ async def test_a_second_message_interrupts(client, gate):
         "completed",
     )
     assert second.output.endswith("Second.")
+    said = [m.text for m in (await client.snapshot("t")).messages if m.role == "user"]
+    assert said == ["First.", "Queued.", "Second."]
 
 
 async def test_a_second_message_steers(client, gate):

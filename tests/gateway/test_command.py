@@ -99,8 +99,7 @@ async def test_messages_through_two_gateways_during_a_tool_call(tenant, processe
             statuses, first, last, requests = await send_three(policy)
             assert (statuses, requests) == ([202] * 3, [policy, "second", "third"])
             assert (first["status"], first["output"]) == (status, output)
-            # An interrupt may cancel the second message's run before it has begun.
-            assert last["output"] in ("second third", policy == "interrupt" and "third")
+            assert last["output"] == "second third"
 
 
 def test_a_port_in_use_is_one_clear_line(processes):

@@ -77,6 +77,8 @@ def _apply_to_run(run: Run, event: Event[Fact]) -> Run:
 def _requested(thread: Thread, event: Event[Fact]) -> Thread:
     request = cast("Event[facts.RunRequested]", event)
     if request.data.if_busy == "interrupt":
+        unheard = (r.data.message for r in thread.queue if r.run not in thread.withdrawn)
+        thread = thread._replace(unheard=(*thread.unheard, *unheard))
         for earlier in (*thread.queue, *([thread.run.request] if thread.run else [])):
             thread = _cancel(thread, earlier.run, "interrupted", "A newer message replaced it.")
     return thread._replace(queue=(*thread.queue, request), seen=thread.seen.insert(request.run))
@@ -101,7 +103,8 @@ def _dequeue(thread: Thread, run_id: str) -> tuple[Thread, Event[facts.RunReques
 
 def _started(thread: Thread, event: Event[Fact]) -> Thread:
     thread, request = _dequeue(thread, event.run)
-    return thread._replace(run=tree.plant(request, thread.memory), failed=None)
+    run = tree.plant(request, thread.memory, thread.unheard)
+    return thread._replace(run=run, unheard=(), failed=None)
 
 
 def _steered(thread: Thread, event: Event[Fact]) -> Thread:

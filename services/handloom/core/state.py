@@ -123,6 +123,8 @@ class Thread(NamedTuple):
     queue: tuple[Event[RunRequested], ...] = ()
     withdrawn: frozenset[str] = frozenset()
     """Queued requests that were cancelled."""
+    unheard: tuple[Message, ...] = ()
+    """The messages of those that an interruption cancelled. The next run still hears them."""
     seen: "HashTrieSet[str]" = HashTrieSet()
     """The id of every request, so that a repeated one counts once."""
     memory: Memory = Memory()

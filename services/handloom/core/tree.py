@@ -37,10 +37,10 @@ TIME_TO_REPORT = timedelta(seconds=3)
 """How long an interrupted step has to record its partial text and close its calls."""
 
 
-def plant(request: Event[RunRequested], memory: Memory) -> Run:
+def plant(request: Event[RunRequested], memory: Memory, unheard: tuple[Message, ...]) -> Run:
     """A new run, whose only task is its team's."""
     spec, message = request.data.team, request.data.message
-    progress = Progress(memory.progress.conversation.plus([Turn(message)]))
+    progress = Progress(memory.progress.conversation.plus([*map(Turn, unheard), Turn(message)]))
     if memory.team == spec.name:
         progress = progress._replace(state=memory.progress.state, previous=memory.progress.previous)
     assignment = Assignment(member=spec.name, task=spec.name)
