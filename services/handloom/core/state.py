@@ -10,6 +10,7 @@ from handloom.core.conversation import Conversation
 from handloom.core.tasks import NodeTask, Progress, Task, TeamTask, parent_path
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Asked, Fact, Halted, RunRequested
+from handloom_contracts.messages import Message
 
 Alarm = tuple[datetime, str]
 """When something may fall due, and the path of the task that it concerns."""
