@@ -2,12 +2,12 @@ import asyncio
 import signal
 
 import pytest
-from tests.support.servers import free_ports, listening, start_server, status, until_status
 
 import handloom
 from handloom.cli.health import Probes
 from handloom.errors import UsageError
 from tests.support.relay import Relay
+from tests.support.servers import free_ports, listening, start_server, status, until_status
 from tests.support.waiting import until
 from tests.telemetry.collector import Collector
 
@@ -29,12 +29,14 @@ async def test_services_are_ready_only_while_they_can_take_work(processes, clien
     async with Relay(nats_url) as relay:
         relay.cut()
         environment = {"NATS_URL": relay.url, "HANDLOOM_DRAIN": "60"}
-        worker, _ = (
+        worker, projector = (
             processes.start(*command, f"--health-port={port}", **environment)
             for command, port in zip(
                 [("serve", processes.write(TEAM)), ("projector",)], ports, strict=True
             )
         )
+        for service in worker, projector:
+            await until(lambda log=service.log: "Cannot reach NATS" in log.read_text())
         for change, readiness in [(relay.cut, 503), (relay.mend, 200)] * 2:
             change()
             for port in ports:

@@ -34,8 +34,11 @@ class _Socket(TcpTransport):
 
 
 class HardyClient(Client):
+    _has_reconnected = False
+
     async def _connect_to_server(self, s: Srv) -> None:
-        if self.is_closed:
+        # A first handshake that fails also leaves it closed, but is to be tried again.
+        if self.is_closed and self._has_reconnected:
             # `wait_for` can swallow the cancellation that `close` sent, and the process never ends.
             raise asyncio.CancelledError
         await super()._connect_to_server(s)
@@ -43,6 +46,7 @@ class HardyClient(Client):
             self._transport = _Socket(self._transport)
 
     async def _attempt_reconnect(self) -> None:
+        self._has_reconnected = True
         # Closing would first wait for a server that has gone silent to take what is unsent.
         if isinstance(self._transport, _Socket):
             self._transport.abort()
