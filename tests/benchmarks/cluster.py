@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.benchmarks.processes import PROGRAMS, answers, running, wait_for
-from tests.deploy.servers import free_ports
+from tests.support.servers import free_ports
 
 _CONFIG = """
 server_name: n{client}

@@ -15,8 +15,8 @@ from tests.benchmarks import work
 from tests.benchmarks.deployment import server
 from tests.benchmarks.figures import Measure
 from tests.benchmarks.processes import ROOT, answers, wait_for
-from tests.deploy.servers import free_ports
 from tests.docs.examples import EXPECTED
+from tests.support.servers import free_ports
 
 
 def patterns(handloom, folder, size):

@@ -154,7 +154,7 @@ def test_names_stay_text(deploy):
     shutil.copy("ring.py", "my $team.py")
     deploy(file="my $team.py:team")
     [stack] = documents("compose.yaml")
-    assert stack["name"] == "my-team"
+    assert stack["name"] == f"{Path.cwd().name.replace('_', '-')}-my-team"
     command = stack["services"]["agent-local"]["command"]
     assert command[1:3] == ["./my $$team.py:team", "--app=my $$team"]
 

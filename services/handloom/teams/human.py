@@ -10,7 +10,7 @@ from handloom_contracts.messages import Message
 
 
 class Human(Node):
-    """Its turn is a question that waits for `client.reply`, or fails after `timeout` seconds."""
+    """Its turn is a question that waits for `client.resolve`, or fails after `timeout` seconds."""
 
     def __init__(
         self, name: str, *, description: str = "A person.", timeout: float | None = None

@@ -51,7 +51,7 @@ class Service:
 @dataclass(frozen=True)
 class Stack:
     name: str
-    """The app's name, as a DNS label."""
+    """A DNS label."""
     out: Path
     """From the project's top folder, which is the build context."""
     target: str
@@ -62,7 +62,8 @@ class Stack:
 
     @classmethod
     def of(cls, target: str, app: str | None, out: Path, drain: int | None) -> Self:
-        file = load(target, Settings.read(app=app).app)
+        named = Settings.read(app=app).app
+        file = load(target, named)
         app, out = file.app.name, _inside(out)
         if out == Path() or not re.fullmatch(r"[\w./-]+", out.as_posix(), re.ASCII):
             raise UsageError("--out must be a folder of its own with a plain name, such as deploy.")
@@ -92,7 +93,8 @@ class Stack:
                 )
             )
         return cls(
-            _label(app),
+            # Many projects have a team.py, and they must not share containers and volumes.
+            _label(named or f"{Path.cwd().name[:40]}-{app}"),
             out,
             target,
             services,

@@ -1,3 +1,5 @@
+"""A team of edges, routes and handoffs."""
+
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, Unpack
 

@@ -1,3 +1,5 @@
+"""A team whose members answer side by side."""
+
 from collections.abc import Sequence
 from typing import Unpack
 

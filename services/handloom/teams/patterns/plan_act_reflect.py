@@ -1,3 +1,5 @@
+"""A team that plans, acts and reflects, and its two agents."""
+
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, Unpack

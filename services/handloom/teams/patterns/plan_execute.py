@@ -1,3 +1,5 @@
+"""A team that runs a plan's tasks, and its planner."""
+
 from collections.abc import Callable, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Unpack

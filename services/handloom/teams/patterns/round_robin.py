@@ -1,3 +1,5 @@
+"""A team whose members take turns."""
+
 from collections.abc import Sequence
 from typing import Unpack
 

@@ -1,3 +1,5 @@
+"""A group chat."""
+
 from collections.abc import Sequence
 from typing import Unpack
 

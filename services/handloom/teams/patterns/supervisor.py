@@ -1,3 +1,5 @@
+"""A team that a model leads."""
+
 from collections.abc import Sequence
 from typing import Unpack
 

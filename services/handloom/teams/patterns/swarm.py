@@ -1,3 +1,5 @@
+"""A team whose members hand to each other."""
+
 from collections.abc import Mapping, Sequence
 from typing import Unpack
 
