@@ -86,7 +86,7 @@ def test_each_pod_gets_its_own_keys_and_image(deploy):
         [container] = pods[name]["containers"]
         referenced = {each["name"] for each in container["env"] if "valueFrom" in each}
         assert referenced == {"NATS_PASSWORD", *secrets}
-        assert container["image"].startswith("registry.test/me/ring-")
+        assert re.fullmatch(r"registry.test/me/.+-ring-[a-z-]+:1.2", container["image"])
         assert f"EXTRAS={extras} -t {container['image']} ." in written()["kubernetes/images.sh"]
         assert container["args"][-1].endswith(f"={container['readinessProbe']['httpGet']['port']}")
         assert pods[name]["terminationGracePeriodSeconds"] >= 35
