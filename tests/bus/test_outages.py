@@ -8,7 +8,9 @@ import uvloop
 import handloom
 from handloom import Agent, node, tool
 from handloom.bus import log
+from handloom.bus.connection import connect
 from handloom.bus.jetstream import JetStream
+from handloom.settings import Settings
 from handloom.testing import Call
 from handloom_contracts.facts import Asked, Suspected, ToolStarted
 from tests.support.relay import Relay
@@ -182,3 +184,12 @@ async def test_a_closed_connection_stops_reconnecting_even_if_its_cancel_is_lost
         reconnecting = await until(lambda: [nats._reconnection_task] * nats.is_reconnecting)
         nats._reconnection_task = None
     await until(reconnecting[0].done, 10)
+
+
+async def test_a_service_that_starts_as_its_server_hangs_up_tries_again(nats_url, caplog):
+    async with Relay(nats_url) as relay:
+        relay.cut()
+        connecting = asyncio.create_task(connect(Settings.read(nats_url=relay.url), wait=60))
+        await until(lambda: "Cannot reach NATS" in caplog.text)
+        relay.mend()
+        await (await connecting).close()

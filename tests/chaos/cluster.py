@@ -12,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.request import urlopen
 
+from handloom.bus.bus import open_bus
+from handloom.settings import Settings
 from tests.support.waiting import until
 
 BINARY = Path(sys.executable).with_name("nats-server")
@@ -41,8 +43,8 @@ def reserve_port():
 class Cluster:
     NODES = (0, 1, 2)
 
-    def __init__(self, folder):
-        self._folder, self._servers = folder, {}
+    def __init__(self, folder, tenants=("default",)):
+        self._folder, self._tenants, self._servers = folder, tenants, {}
         self._reserved = [reserve_port() for _ in range(9)]
         ports = [each.getsockname()[1] for each in self._reserved]
         clients, self._monitors, routes = ports[:3], ports[3:6], ports[6:]
@@ -63,6 +65,10 @@ class Cluster:
     async def __aenter__(self):
         try:
             await self.start(*self.NODES)
+            # New streams must elect leaders, which only a service has the patience for.
+            for tenant in self._tenants:
+                async with open_bus(Settings.read(nats_url=self.url, tenant=tenant), wait=60):
+                    pass
         except BaseException:
             await self.__aexit__()
             raise

@@ -27,7 +27,7 @@ async def live_through(seed, size, folder):
     async with AsyncExitStack() as stack:
         provider = stack.enter_context(ScriptedProvider(models.answer, record=False))
         office_url = stack.enter_context(serving(office.app, 0))
-        cluster = await stack.enter_async_context(Cluster(folder))
+        cluster = await stack.enter_async_context(Cluster(folder, TENANTS))
         witness = await stack.enter_async_context(witnessing(cluster.urls))
         clients = {
             tenant: [
