@@ -129,9 +129,11 @@ class JetStream:
                 after = stored.sequence
                 yield stored
 
-    async def page(self, stream: str, subject: str, after: int) -> tuple[list[Stored], bool]:
+    async def page(
+        self, stream: str, subject: str, after: int, most: int = _PAGE
+    ) -> tuple[list[Stored], bool]:
         """The next messages, and whether more follow."""
-        query = {"seq": after + 1, "next_by_subj": subject, "batch": _PAGE}
+        query = {"seq": after + 1, "next_by_subj": subject, "batch": min(most, _PAGE)}
         body = to_json(query | {"max_bytes": _PAGE_BYTES})
         return await self.persist(lambda: self._page(stream, body))
 

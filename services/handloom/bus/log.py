@@ -44,6 +44,10 @@ class Log:
         """The messages past a stream sequence, of one thread or of all."""
         return self._js.scan(self.stream, self._subjects.event(thread), after)
 
+    async def read_some(self, thread: str, after: int, most: int) -> list[Stored]:
+        """Cheaper than `read`, as the server need not scan on to the stream's end."""
+        return (await self._js.page(self.stream, self._subjects.event(thread), after, most))[0]
+
     async def tail(self, thread: str, known: int = 0) -> int:
         """The thread's last sequence, as the stream's leader knows it.
 

@@ -84,6 +84,9 @@ class ThreadLog:
         if self.sequence >= stored.sequence:
             return
         async with self._turn:
+            if previous and (missing := event.position - self.state.position - 1) > 0:
+                for each in await self._writer.log.read_some(self.id, self.sequence, missing):
+                    self._take(each, None)
             if previous == self.sequence:
                 self._take(stored, event)
             elif self.sequence < stored.sequence:
