@@ -80,6 +80,8 @@ def _files() -> list[str]:
 
     # Left to itself, bubblewrap would make parent folders that only their owner can enter.
     mounts = {parent: ["--dir", parent] for path in (*shown, *links) for parent in path.parents}
+    # From 3.15, Python complains at start if an editable install's folder is missing. It is empty.
+    mounts |= {up: ["--dir", up] for path in _editable() for up in (path, *path.parents)}
     mounts |= {path: ["--ro-bind", path, path] for path in shown}
     mounts |= {path: ["--symlink", target, path] for path, target in links.items()}
     mounts |= {path: ["--tmpfs", path] for path in hidden}
@@ -87,6 +89,12 @@ def _files() -> list[str]:
     options = [word for path in sorted(mounts) for word in mounts[path]]
     options += [word for path in hidden for word in ("--remount-ro", path)]
     return list(map(str, options))
+
+
+def _editable() -> set[Path]:
+    lists = [file for folder in site.getsitepackages() for file in Path(folder).glob("*.pth")]
+    lines = (line for file in lists for line in os.fsdecode(file.read_bytes()).splitlines())
+    return {Path(line) for line in lines if line.startswith("/")}
 
 
 def _private(libraries: set[Path]) -> set[Path]:
