@@ -71,6 +71,7 @@ def main(workloads, only, everything, markdown, tiny, changes, output):
     failed = [f"{workload}: {name}" for workload, name in failures]
     show = report.print_markdown if markdown else report.print_table
     show([*rows.values()])
+    click.echo("\nNATS ran with sync_interval: always, and Postgres with fsync on each commit.")
     report.write(output, [*rows.values()], size, failed)
     if failed:
         raise click.ClickException(f"The results leave out what failed: {'; '.join(failed)}.")
