@@ -2,7 +2,9 @@
 
 import asyncio
 
-from handloom import Budget
+import pytest
+
+from handloom import Budget, UsageError
 from handloom.testing import Call, Hold, Say
 from tests.support.waiting import until
 
@@ -149,3 +151,21 @@ async def test_eight_workers_in_eight_processes_share_ten_calls(processes, clien
     result = await client.result("t")
     assert (result.stop_reason, len(provider.requests)) == ("budget_model_calls", 10)
     assert result.outputs == {"w1": ["Kept."]}
+
+
+async def test_of_three_requests_only_the_approved_one_runs_and_once(processes, client, provider):
+    provider.script = {
+        "manager": MANAGER,
+        "clerk": [[Call("refund", {"amount": n}) for n in "123"]],
+    }
+    await company(processes, "", "")
+    requests = (await client.run("manager", "Go.", thread_id="t")).requests
+    first, second, third = sorted(requests, key=lambda request: int(request.arguments["amount"]))
+
+    approvals = [processes.start("approve", "t", third.id) for _ in range(2)]
+    assert sorted([await asyncio.to_thread(each.wait) for each in approvals]) == [0, 2]
+    await client.reject("t", first.id)
+    with pytest.raises(UsageError, match="by its id"):
+        await client.approve("t", "")
+    assert [request.id for request in (await client.result("t")).requests] == [second.id]
+    assert effects(processes) == ["audit", "refund 3"]

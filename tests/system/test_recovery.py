@@ -2,10 +2,11 @@
 
 import asyncio
 import signal
+from contextlib import aclosing
 
 import pytest
 
-from handloom import Budget
+from handloom import Budget, Delta
 from handloom.testing import Call, Hold, Say
 from handloom_contracts.facts import RunEnded, ToolFinished
 from tests.support.waiting import events_of, until
@@ -193,3 +194,26 @@ async def test_work_that_kills_its_worker_fails_alone_and_can_be_retried(process
     (processes.folder / "cured").touch()
     await client.retry("poison")
     assert (await client.result("poison")).output == "Done."
+
+
+async def test_a_thread_goes_on_after_cancels_mid_stream_and_mid_tool(desk, client, provider):
+    slowly = Say("word " * 2000, chunk_delay=0.05)
+    provider.script = {"clerk": [slowly, Call("once"), "Fine."]}
+    worker = await desk.replica("6")
+    await client.start("clerk", "Count.", thread_id="t")
+    async with aclosing(client.stream("t")) as news:
+        await anext(item async for item in news if isinstance(item, Delta))
+    await client.cancel("t")
+    partial = (await client.result("t")).messages[-1]
+    assert (partial.text[:4], partial.failed) == ("word", True)
+
+    await desk.holder("once")
+    await client.cancel("t")
+    assert (await client.result("t")).status == "cancelled"
+    worker.terminate()
+    await asyncio.to_thread(worker.wait, 60)
+
+    await desk.replica()
+    assert (await client.run("clerk", "Again.", thread_id="t")).output == "Fine."
+    assert "cut short" in provider.requests[-1].text
+    assert "unknown" in provider.requests[-1].text

@@ -3,6 +3,7 @@
 import pytest
 
 from handloom import Agent, Graph, Model, RoundRobin, Swarm, handoff
+from handloom.projector import projecting
 from handloom.testing import Call, Fail, Say
 from handloom_contracts.facts import Compacted, ToolFinished
 from tests.support.waiting import events_of
@@ -98,9 +99,7 @@ async def test_a_task_that_can_never_fit_fails_by_name(run, provider):
     assert (result.status, result.stop_reason) == ("failed", "model_overflow")
 
 
-async def test_planted_keys_reach_neither_the_log_nor_the_result(
-    client, serve, provider, monkeypatch
-):
+async def test_planted_keys_reach_no_log_result_or_projection(client, serve, provider, monkeypatch):
     key = "sk-planted-0123456789abcdef"
     monkeypatch.setenv("OPENAI_API_KEY", key)
 
@@ -119,3 +118,7 @@ async def test_planted_keys_reach_neither_the_log_nor_the_result(
     stored = b"".join(event.encode() for event in await events_of(client, result.thread_id))
     assert key.encode() not in stored
     assert stored.count(b"[redacted]") >= 5
+    async with projecting(client.bus):
+        assert len((await client.threads()).items) == 1
+        projected = b"".join(path.read_bytes() for path in client.bus.settings.data.rglob("*.db*"))
+    assert (key.encode() in projected, b"[redacted]" in projected) == (False, True)
