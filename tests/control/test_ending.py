@@ -1,13 +1,15 @@
 """Cancel, stop, and a second message during a run."""
 
 import asyncio
+import operator
+from typing import Annotated, TypedDict
 
 import pytest
 
 import handloom
 from handloom import Agent, ConflictError, Delta, NotFoundError, RoundRobin, Supervisor, UsageError
 from handloom.testing import Call, Hold, Say
-from handloom_contracts.facts import RunEnded, RunRequested
+from handloom_contracts.facts import Replied, RunEnded, RunRequested
 from tests.support.waiting import events_of, until
 
 
@@ -183,3 +185,19 @@ async def test_bad_requests_are_refused_and_store_nothing(client, serve):
             await client.start(team, task, thread_id="t", **options)
     with pytest.raises(NotFoundError, match="no thread"):
         await client.result("t")
+
+
+class Notes(TypedDict):
+    notes: Annotated[list[str], operator.add]
+
+
+async def test_writes_that_a_cancel_left_unmerged_reach_the_next_run(client, serve):
+    note = handloom.node(name="note")(lambda ctx: {"notes": [ctx.task]})
+    team = RoundRobin("pad", [note], state=Notes, max_turns=1)
+    await serve(team, only=["note"])
+    await client.start(team, "first", thread_id="t")
+    await until(lambda: events_of(client, "t", Replied))
+    await client.cancel("t")
+
+    await serve(team)
+    assert (await client.run(team, "second", thread_id="t")).state == {"notes": ["first", "second"]}

@@ -42,7 +42,10 @@ def plant(request: Event[RunRequested], memory: Memory, unheard: tuple[Message, 
     spec, message = request.data.team, request.data.message
     progress = Progress(memory.progress.conversation.plus([*map(Turn, unheard), Turn(message)]))
     if memory.team == spec.name:
-        progress = progress._replace(state=memory.progress.state, previous=memory.progress.previous)
+        last = memory.progress
+        progress = progress._replace(
+            state=last.state, unmerged=last.unmerged, previous=last.previous
+        )
     assignment = Assignment(member=spec.name, task=spec.name)
     start = Start(assignment, key_of(request.id), request.time, spec.name, message)
     root = TeamTask(spec.name, spec, start, progress, alarm=_deadline(spec, request.time))
