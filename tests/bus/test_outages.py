@@ -64,7 +64,7 @@ async def test_an_item_that_reads_do_not_show_yet_is_not_acknowledged(client, se
 
     blind = []
 
-    async def nothing(self, stream, subject, after=None):
+    async def nothing(self, stream, subject, after=None, most=None):
         blind.append(subject)
         return None if after is None else ([], False)
 

@@ -201,3 +201,10 @@ async def test_writes_that_a_cancel_left_unmerged_reach_the_next_run(client, ser
 
     await serve(team)
     assert (await client.run(team, "second", thread_id="t")).state == {"notes": ["first", "second"]}
+
+
+async def test_a_write_that_a_reducer_refuses_fails_only_its_own_run(run):
+    note = handloom.node(name="note")(lambda ctx: {"notes": ctx.input})
+    team = RoundRobin("pad", [note], state=Notes, max_turns=1)
+    assert (await run(team, 7, thread_id="t")).status == "failed"
+    assert (await run(team, ["good"], thread_id="t")).state == {"notes": ["good"]}

@@ -118,7 +118,9 @@ def _ended(thread: Thread, event: Event[Fact]) -> Thread:
     if not run or run.id != event.run:
         return _dequeue(thread, event.run)[0]
     failed = cast("facts.RunEnded", event.data).status == "failed"
-    memory = Memory(run.root.spec.name, tree.progress_so_far(run.root))
+    progress = tree.progress_so_far(run.root)
+    # Writes that a reducer refused would fail every later run too.
+    memory = Memory(run.root.spec.name, progress._replace(unmerged=()) if failed else progress)
     return thread._replace(run=None, memory=memory, failed=run if failed else None)
 
 
