@@ -27,7 +27,7 @@ format: $(READY)
 .PHONY: test-examples test-install test-browser test-jaeger test-real-model test-containers
 
 test-examples: $(READY)
-	$(BIN)/mypy docs/examples
+	MYPYPATH=docs/examples $(BIN)/mypy docs/examples
 	$(BIN)/pytest --numprocesses 2 tests/docs/examples.py
 
 test-install: $(READY)

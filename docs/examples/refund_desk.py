@@ -5,7 +5,7 @@ servers are killed.
 """
 
 from pydantic import BaseModel
-from refund_desk_office import ask
+from refund_desk_office import Record, ask
 
 from handloom import Agent, Budget, Context, Graph, handoff, node, tool
 from handloom.testing import Call
@@ -17,25 +17,25 @@ class Case(BaseModel):
 
 
 @tool(idempotent=True)
-def look_up_order(order: str) -> dict:
+def look_up_order(order: str) -> Record:
     """Find what an order cost, and whether it was shipped."""
     return ask("orders", order=order)
 
 
 @tool(idempotent=True)
-def account_history(order: str) -> dict:
+def account_history(order: str) -> Record:
     """Read all that the order's customer has done. It can run to megabytes."""
     return ask("history", order=order)
 
 
 @tool(idempotent=True)
-def ask_legal(order: str) -> dict:
+def ask_legal(order: str) -> Record:
     """Ask which terms the order was sold under. It can take a long time."""
     return ask("legal", order=order)
 
 
 @tool(approval=True, idempotent=True)
-def refund(order: str, cents: int, ctx: Context) -> dict:
+def refund(order: str, cents: int, ctx: Context) -> Record:
     """Pay the customer back."""
     # The bank pays once for each key, so a call that was cut off can be made again.
     return ask("bank", order=order, cents=cents, key=ctx.idempotency_key)
@@ -56,15 +56,15 @@ def open_case(ctx: Context) -> str:
 
 @node
 def shipping(ctx: Context) -> str:
-    return ask("carrier", order=ctx.input["order"])["status"]
+    return str(ask("carrier", order=ctx.input["order"])["status"])
 
 
 @node
-def findings(ctx: Context) -> dict:
+def findings(ctx: Context) -> object:
     return {result.agent: result.text for result in ctx.results}
 
 
-def checks(ctx: Context) -> list:
+def checks(ctx: Context) -> list[object]:
     return [fraud, policy, shipping] if ctx.input["shipped"] else [fraud, policy]
 
 
