@@ -1,5 +1,9 @@
 """Streamed text, which goes over core NATS and is never stored."""
 
+from typing import Self
+
+from handloom_contracts.events import Event
+from handloom_contracts.facts import ModelStarted
 from handloom_contracts.values import Value
 
 
@@ -16,3 +20,16 @@ class Delta(Value):
     offset: int
     """How many characters of the reply came before `text`."""
     text: str
+
+    @classmethod
+    def of(cls, call: Event[ModelStarted], offset: int, text: str) -> Self:
+        return cls(
+            run=call.run,
+            task=call.task,
+            agent=call.agent or "",
+            namespace=call.namespace,
+            model=call.data.model,
+            call=call.position,
+            offset=offset,
+            text=text,
+        )

@@ -53,10 +53,7 @@ class Inspection(Part):
         thread = await self._folded(thread_id, position)
         run = thread.run
         progress = run.root.progress if run else thread.memory.progress
-
-        async def load(value: Any) -> Any:
-            return await self.bus.blobs.load(thread_id, value) if value.blob else value
-
+        load = self.bus.blobs.load
         return Snapshot(
             thread_id=thread_id,
             position=thread.position,
@@ -71,9 +68,9 @@ class Inspection(Part):
             active=sorted(p for p, t in run.tasks.items() if isinstance(t, NodeTask))
             if run
             else [],
-            messages=[await load(message) for message in progress.conversation.messages],
+            messages=[await load(thread_id, message) for message in progress.conversation.messages],
             state={
-                name: value_of(name, [await load(update) for update in updates])
+                name: value_of(name, [await load(thread_id, update) for update in updates])
                 for name, updates in progress.state.items()
             },
             requests=[await self._request(asked) for asked in run.requests()] if run else [],

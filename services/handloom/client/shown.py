@@ -1,6 +1,7 @@
 """Keeps streamed text honest: what a reader was shown ends up equal to what is stored."""
 
 from collections.abc import Iterator
+from typing import cast
 
 from handloom_contracts import facts
 from handloom_contracts.deltas import Delta
@@ -41,16 +42,7 @@ class Shown:
             yield from self._become(shown, message.text if message else "")
             del self._replies[event.task]
         if isinstance(fact, facts.ModelStarted):
-            self._replies[event.task] = Delta(
-                run=event.run,
-                task=event.task,
-                agent=event.agent or "",
-                namespace=event.namespace,
-                model=fact.model,
-                call=event.position,
-                offset=0,
-                text="",
-            )
+            self._replies[event.task] = Delta.of(cast("Event[facts.ModelStarted]", event), 0, "")
 
     def _become(self, shown: Delta, text: str) -> Iterator[Delta]:
         if text != shown.text or shown.task in self._unknown:

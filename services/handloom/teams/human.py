@@ -1,6 +1,5 @@
 """A person as a member of a team."""
 
-from handloom.core.tasks import key_of
 from handloom.teams.context import context_of
 from handloom.teams.member import Node, checked_seconds
 from handloom.teams.step import Pause, Step, StepError
@@ -22,10 +21,9 @@ class Human(Node):
         key = step.task.start.key
         if not (turn := step.task.calls.get(key)):
             question = Message(role="assistant", text=await self._question(step))
-            request = key_of(key, str(step.thread.position))[:12]
             await step.record(
                 Asked(
-                    request=request,
+                    request=step.request_id(key),
                     kind="question",
                     call=key,
                     message=question,

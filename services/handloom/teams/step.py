@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 from handloom.core.conversation import Turn
 from handloom.core.guards import SupersededError
 from handloom.core.state import Run, Thread
-from handloom.core.tasks import Call, NodeTask, TeamTask, parent_path
+from handloom.core.tasks import Call, NodeTask, TeamTask, key_of, parent_path
 from handloom.errors import HandloomError
 from handloom_contracts.facts import Fact
 from handloom_contracts.messages import Message
@@ -88,6 +88,10 @@ class Step(ABC):
         """The team that gave this task, unless an agent called the node as a tool."""
         parent = self.run.tasks[parent_path(self.path)]
         return parent if isinstance(parent, TeamTask) else None
+
+    def request_id(self, call: str) -> str:
+        """A call can ask more than once, and an answer must reach only the request it was for."""
+        return key_of(call, str(self.thread.position))[:12]
 
     def sign(self, message: Message) -> Message:
         task = self.task

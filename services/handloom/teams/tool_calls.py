@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from handloom.core.decide import tool_result
 from handloom.core.guards import AlreadyRecordedError
-from handloom.core.tasks import Call, key_of
+from handloom.core.tasks import Call
 from handloom.errors import UsageError
 from handloom.teams.context import Context, context_of
 from handloom.teams.control_tools import Delegate, Question, Transfer
@@ -148,7 +148,7 @@ class _OpenCall:
     def _ask(self, kind: RequestKind, seconds: float | None = None, text: str = "") -> Asked:
         key = self.call.key
         return Asked(
-            request=key_of(key, str(self.step.thread.position))[:12],
+            request=self.step.request_id(key),
             kind=kind,
             call=key,
             tool=self.call.name,

@@ -151,7 +151,7 @@ class Attempt(Step):
         )
 
     async def load(self, value: B) -> B:
-        return await self._host.bus.blobs.load(self.thread_id, value) if value.blob else value
+        return await self._host.bus.blobs.load(self.thread_id, value)
 
     async def load_all(self, name: str, values: Sequence[B]) -> Sequence[B]:
         return await self._host.bus.blobs.load_all(self.thread_id, name, values)

@@ -44,16 +44,7 @@ class Streamer:
             # Each time the text has doubled it is sent whole, for those who joined late.
             if 2 * self._sent_whole <= len(text) <= _LONGEST:
                 offset, self._sent_whole = 0, len(text)
-            delta = Delta(
-                run=call.run,
-                task=call.task,
-                agent=call.agent or "",
-                namespace=call.namespace,
-                model=call.data.model,
-                call=call.position,
-                offset=offset,
-                text=text[offset : offset + _LONGEST],
-            )
+            delta = Delta.of(call, offset, text[offset : offset + _LONGEST])
             self._sent = text[: offset + _LONGEST]
             with suppress(NatsError, ValueError):
                 body = delta.model_dump_json().encode()
