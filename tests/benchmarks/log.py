@@ -2,16 +2,18 @@
 
 import os
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from statistics import median
+
+from anyio.from_thread import start_blocking_portal
 
 from handloom.bus.local_server import local_server
 from tests.benchmarks import work
-from tests.benchmarks.cluster import cluster
 from tests.benchmarks.deployment import TEAMS, server
 from tests.benchmarks.figures import Measure
 from tests.benchmarks.processes import wait_until_idle
 from tests.benchmarks.side_by_side import load
+from tests.support.cluster import Cluster
 
 
 def subscriptions(handloom, folder, size):
@@ -28,7 +30,7 @@ def subscriptions(handloom, folder, size):
 
 def stream_limit(handloom, folder, size):
     """All of a cluster's servers share this machine's cores and its one disk."""
-    for nodes, start_nats in {"one node": local_server, "three nodes": cluster}.items():
+    for nodes, start_nats in {"one node": local_server, "three nodes": _cluster}.items():
         key = nodes.replace(" ", "_")
         (folder / key).mkdir()
         with server(folder / key, "ring", start_nats) as site:
@@ -38,6 +40,16 @@ def stream_limit(handloom, folder, size):
         title = f"One stream on {nodes}"
         yield Measure(f"turns_{key}", f"{title}, the relay", "turns/s", True), turns
         yield Measure(f"appends_{key}", f"{title}, bare appends", "appends/s", True), appends
+
+
+@contextmanager
+def _cluster(folder):
+    folder.mkdir()
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(Cluster(folder)) as cluster,
+    ):
+        yield cluster.url
 
 
 def _appends_a_second(site, size):

@@ -16,12 +16,12 @@ from tests.benchmarks.deployment import server
 from tests.benchmarks.figures import Measure
 from tests.benchmarks.processes import ROOT, answers, wait_for
 from tests.docs.examples import EXPECTED
-from tests.support.servers import free_ports
+from tests.support.ports import free_port
 
 
 def patterns(handloom, folder, size):
     """One process serves an example's nodes, and its script answers at once."""
-    [port], token = free_ports(1), secrets.token_hex()
+    port, token = free_port(), secrets.token_hex()
     bearer = {"Authorization": f"Bearer {token}"}
     padding = " " + work.message(0, "user", size.large_task_bytes)
     with (

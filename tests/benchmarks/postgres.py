@@ -4,7 +4,6 @@ import os
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from tests.benchmarks import tools
 from tests.benchmarks.processes import ENVIRONMENT, running, wait_for
+from tests.support.ports import free_port
 
 _SETTINGS = {
     "listen_addresses": "127.0.0.1",
@@ -39,8 +39,7 @@ def postgres(folder: Path) -> Iterator[str]:
     subprocess.run(
         initdb, cwd=home, env=ENVIRONMENT, user=user, stdout=subprocess.DEVNULL, check=True
     )
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     settings = [f"--{name}={value}" for name, value in (_SETTINGS | {"port": port}).items()]
     command = [programs / "postgres", "-D", home / "data", *settings]
     # SIGQUIT skips the last checkpoint, of data that is about to be deleted.

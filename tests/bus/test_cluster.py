@@ -8,23 +8,12 @@ from contextlib import AsyncExitStack
 from handloom.bus.bus import open_bus
 from handloom.bus.log import EXPECTED
 from handloom.settings import Settings
-from tests.support.servers import free_ports, listening, start_server
+from tests.support.cluster import Cluster
 
 THREADS = [f"t{number}" for number in range(40)]
 
 
-async def test_racing_batches_never_fork_a_thread(processes):
-    free = free_ports(6)
-    ports, routes = free[:3], free[3:]
-    peers = ", ".join(f"nats://127.0.0.1:{route}" for route in routes)
-    for port, route in zip(ports, routes, strict=True):
-        configuration = f"""
-            server_name: n{port}
-            jetstream {{ store_dir: "store-{port}" }}
-            cluster {{ name: c, listen: "127.0.0.1:{route}", routes: [{peers}] }}
-        """
-        await listening(start_server(processes, port, configuration))
-
+async def test_racing_batches_never_fork_a_thread(tmp_path):
     async def race(bus, chance):
         won = []
         for _ in range(25):
@@ -40,7 +29,8 @@ async def test_racing_batches_never_fork_a_thread(processes):
         return bus.log.appender.send([(subject, f"{thread} {after}".encode())], guard)
 
     async with AsyncExitStack() as stack:
-        settings = [Settings.read(nats_url=f"127.0.0.1:{port}") for port in ports]
+        cluster = await stack.enter_async_context(Cluster(tmp_path))
+        settings = [Settings.read(nats_url=url) for url in cluster.urls]
         buses = [await stack.enter_async_context(open_bus(s, wait=60)) for s in settings]
         won = await asyncio.gather(*(race(bus, random.Random(n)) for n, bus in enumerate(buses)))
         last, stored = Counter(), []

@@ -9,13 +9,13 @@ from dataclasses import asdict
 import handloom
 from handloom.testing import ScriptedProvider
 from handloom.testing.provider.loopback import serving
-from tests.chaos.cluster import Cluster
 from tests.chaos.faults import Faults
 from tests.chaos.fleet import SERVICES, Fleet
 from tests.chaos.mocks import Cues, Models, Office
 from tests.chaos.people import People
 from tests.chaos.plan import TENANTS, tickets_of
 from tests.chaos.witness import witnessing
+from tests.support.cluster import Cluster
 
 QUIET = 45
 """Seconds with no new event, once the faults are over, after which the desk counts as stuck."""

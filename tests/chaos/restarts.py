@@ -6,7 +6,7 @@ import pytest
 
 import handloom
 from handloom import RoundRobin, node
-from tests.chaos.cluster import Cluster
+from tests.support.cluster import Cluster
 from tests.support.waiting import until
 
 # nats-py gives up after 60 tries unless told otherwise, and Handloom tries four times a second.

@@ -8,7 +8,8 @@ import pytest
 
 import handloom
 from handloom import Graph, RoundRobin, UnavailableError, node
-from tests.chaos.cluster import BINARY, reserve_port
+from tests.support.ports import free_port
+from tests.support.servers import NATS_SERVER
 from tests.support.waiting import events_of, until
 
 
@@ -24,7 +25,7 @@ class Server:
         log = self.folder / f"{room}.log"
         with log.open("wb") as output:
             self.process = subprocess.Popen(
-                [BINARY, "-c", "nats.conf"], cwd=self.folder, stderr=output
+                [NATS_SERVER, "-c", "nats.conf"], cwd=self.folder, stderr=output
             )
         await until(lambda: "Server is ready" in log.read_text())
 
@@ -38,14 +39,13 @@ class Server:
 async def server(tmp_path, monkeypatch):
     monkeypatch.setenv("HANDLOOM_LEASE", "1")
     monkeypatch.setenv("HANDLOOM_DRAIN", "0")
-    with reserve_port() as reserved:
-        server = Server(tmp_path, reserved.getsockname()[1])
-        try:
-            await server.start("1MB")
-            yield server
-        finally:
-            server.process.kill()
-            server.process.wait()
+    server = Server(tmp_path, free_port())
+    try:
+        await server.start("1MB")
+        yield server
+    finally:
+        server.process.kill()
+        server.process.wait()
 
 
 @pytest.mark.parametrize("size", [20_000, 600_000], ids=["events", "large values"])

@@ -7,8 +7,8 @@ from urllib.request import urlopen
 import pytest
 
 from handloom.bus.local_server import local_server
-from tests.chaos.cluster import BINARY, reserve_port
-from tests.support.waiting import until
+from tests.support.ports import free_port
+from tests.support.servers import NATS_SERVER, listening
 
 
 def local(folder):
@@ -24,10 +24,8 @@ def shipped(folder):
 @pytest.mark.parametrize("configuration", [local, shipped])
 async def test_an_event_is_synced_before_it_is_acknowledged(processes, tmp_path, configuration):
     file = processes.write(configuration(tmp_path), "nats.conf")
-    with reserve_port() as reserved:
-        port = reserved.getsockname()[1]
-        options = "--config", file, "--addr", "127.0.0.1", "--port", -1, "--http_port", port
-        server = processes.start(*options, program=[BINARY], NATS_PASSWORD="secret")
-        await until(lambda: "Server is ready" in server.log.read_text())
-        with urlopen(f"http://127.0.0.1:{port}/varz") as reply:
-            assert json.load(reply)["jetstream"]["config"]["sync_always"] is True
+    port = free_port()
+    options = "--config", file, "--addr", "127.0.0.1", "--port", -1, "--http_port", port
+    await listening(processes.start(*options, program=[NATS_SERVER], NATS_PASSWORD="secret"))
+    with urlopen(f"http://127.0.0.1:{port}/varz") as reply:
+        assert json.load(reply)["jetstream"]["config"]["sync_always"] is True

@@ -11,7 +11,8 @@ from dotenv import dotenv_values
 
 from handloom.cli.deploy.writing import complete_secrets
 from tests.containers.engine import TOOLS, output
-from tests.support.servers import free_ports, until_status
+from tests.support.ports import free_ports
+from tests.support.servers import until_status
 
 
 class Compose:

@@ -11,8 +11,9 @@ import handloom
 from handloom.testing import Hold, Say
 from tests.containers.bank import script
 from tests.containers.engine import output
+from tests.support.ports import free_ports
 from tests.support.processes import HANDLOOM
-from tests.support.servers import ROOT, free_ports, until_status
+from tests.support.servers import ROOT, until_status
 
 pytestmark = pytest.mark.timeout(1200)
 

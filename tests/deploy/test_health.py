@@ -6,8 +6,9 @@ import pytest
 import handloom
 from handloom.cli.health import Probes
 from handloom.errors import UsageError
+from tests.support.ports import free_port, free_ports
 from tests.support.relay import Relay
-from tests.support.servers import free_ports, listening, start_server, status, until_status
+from tests.support.servers import listening, start_server, status, until_status
 from tests.support.waiting import until
 from tests.telemetry.collector import Collector
 
@@ -76,7 +77,7 @@ async def test_services_start_before_nats_and_exit_when_it_shuts_them_out(proces
 
 
 async def test_odd_requests_leave_the_probes_answering(caplog):
-    [port] = free_ports(1)
+    port = free_port()
     async with Probes("127.0.0.1", port):
         for request in b"", b"hello\r\n\r\n", b"GET /" + b"x" * 100_000:
             _, writer = await asyncio.open_connection("127.0.0.1", port)

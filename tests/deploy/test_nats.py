@@ -14,7 +14,8 @@ from handloom.settings import Settings
 from handloom.teams.app import App
 from handloom.worker import hosting
 from tests.deploy import security
-from tests.support.servers import ROOT, free_ports, listening, start_server
+from tests.support.ports import free_port, free_ports
+from tests.support.servers import ROOT, listening, start_server
 
 
 @handloom.node
@@ -44,7 +45,7 @@ async def after_a_run(in_order):
     "secured", [security.token, security.password, security.credentials, security.tls]
 )
 async def test_a_secured_server(secured, processes, monkeypatch):
-    [port] = free_ports(1)
+    port = free_port()
     configuration, right, wrong = secured(processes.folder)
     await listening(
         start_server(processes, port, f"jetstream {{store_dir: store}}\n{configuration}")

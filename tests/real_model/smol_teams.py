@@ -13,8 +13,8 @@ import pytest
 
 from handloom import Agent, Delta, Model, RoundRobin, Supervisor, Swarm
 from handloom_contracts.facts import ModelStarted, Replied
+from tests.support.ports import free_port
 from tests.support.processes import Processes
-from tests.support.servers import free_ports
 from tests.support.waiting import events_of, until
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.timeout(900)
 
 @pytest.fixture(scope="module")
 def base_url(tmp_path_factory):
-    [port] = free_ports(1)
+    port = free_port()
     with Processes(tmp_path_factory.mktemp("model")) as processes:
         server = processes.start(
             *(NAME, "--host=127.0.0.1", f"--port={port}", "--device=cpu", "--dtype=float32"),

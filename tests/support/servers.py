@@ -1,7 +1,5 @@
-"""Free ports, NATS servers with a test's own configuration, and plain HTTP on loopback."""
+"""NATS servers with a test's own configuration, and plain HTTP on loopback."""
 
-import socket
-from contextlib import ExitStack
 from pathlib import Path
 
 import httpx2
@@ -11,12 +9,6 @@ from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[2]
 NATS_SERVER = find_binary()
-
-
-def free_ports(count):
-    with ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in held]
 
 
 def start_server(processes, port, configuration, **environment):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import urlopen
 
-from tests.support.servers import free_ports
+from tests.support.ports import free_ports
 from tests.telemetry.collector import Span
 
 PROGRAM = Path(__file__).parents[2] / ".tools/jaeger/bin/jaeger-all-in-one"

@@ -9,7 +9,7 @@ import pytest
 import handloom
 from handloom import Agent, MCPTools, UsageError
 from handloom.testing import Call
-from tests.support.servers import free_ports
+from tests.support.ports import free_port
 from tests.support.waiting import until
 
 SHOP = [sys.executable, Path(__file__).with_name("mcp_shop.py")]
@@ -22,7 +22,7 @@ def stdio(tmp_path):
 
 @pytest.fixture
 def port():
-    return free_ports(1)[0]
+    return free_port()
 
 
 @pytest.fixture

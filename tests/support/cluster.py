@@ -2,21 +2,16 @@
 
 import asyncio
 import json
-import random
 import secrets
 import signal
-import socket
 import subprocess
-import sys
-from contextlib import suppress
-from pathlib import Path
 from urllib.request import urlopen
 
 from handloom.bus.bus import open_bus
 from handloom.settings import Settings
+from tests.support.ports import free_ports
+from tests.support.servers import NATS_SERVER
 from tests.support.waiting import until
-
-BINARY = Path(sys.executable).with_name("nats-server")
 
 CONFIG = """
 server_name: n{number}
@@ -29,25 +24,12 @@ cluster {{ name: "c{token}", listen: 127.0.0.1:{route}, routes: [{routes}], no_a
 """
 
 
-def reserve_port():
-    """A bound socket. Go's listeners can share its port, and nobody else is given that port."""
-    while True:
-        reserved = socket.socket()
-        with suppress(OSError):
-            reserved.bind(("127.0.0.1", random.SystemRandom().randrange(15_000, 30_000)))
-            reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            return reserved
-        reserved.close()
-
-
 class Cluster:
     NODES = (0, 1, 2)
 
     def __init__(self, folder, tenants=("default",)):
         self._folder, self._tenants, self._servers = folder, tenants, {}
-        self._reserved = [reserve_port() for _ in range(9)]
-        ports = [each.getsockname()[1] for each in self._reserved]
-        clients, self._monitors, routes = ports[:3], ports[3:6], ports[6:]
+        clients, self._monitors, routes = (free_ports(3) for _ in range(3))
         token = secrets.token_hex(8)
         self.urls = [f"nats://{token}@127.0.0.1:{port}" for port in clients]
         self.url = ",".join(self.urls)
@@ -76,15 +58,13 @@ class Cluster:
 
     async def __aexit__(self, *_):
         await self.stop(*self._servers)
-        for reserved in self._reserved:
-            reserved.close()
 
     async def start(self, *numbers):
         """Returns once each has caught up, as a rolling restart waits for it to."""
         for number in numbers:
             with (self._folder / f"n{number}.log").open("ab") as log:
                 self._servers[number] = subprocess.Popen(
-                    [BINARY, "--config", f"n{number}.conf"], cwd=self._folder, stderr=log
+                    [NATS_SERVER, "--config", f"n{number}.conf"], cwd=self._folder, stderr=log
                 )
         for number in numbers:
             await until(lambda n=number: self._monitor(n, "healthz"), 120)
