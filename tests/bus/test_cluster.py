@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import AsyncExitStack
 
 from handloom.bus.bus import open_bus
-from handloom.bus.log import EXPECTED
+from handloom.bus.jetstream import EXPECTED
 from handloom.settings import Settings
 from tests.support.cluster import Cluster
 
@@ -33,9 +33,9 @@ async def test_racing_batches_never_fork_a_thread(tmp_path):
         settings = [Settings.read(nats_url=url) for url in cluster.urls]
         buses = [await stack.enter_async_context(open_bus(s, wait=60)) for s in settings]
         won = await asyncio.gather(*(race(bus, random.Random(n)) for n, bus in enumerate(buses)))
-        last, stored = Counter(), []
-        while len(stored) < (await buses[0].log.extent()).messages:
-            stored = [each async for each in buses[0].log.read(None)]
+        last, stored, bus = Counter(), [], buses[0]
+        while len(stored) < (await bus.log.extent()).messages:
+            stored = [each async for each in bus.js.scan(bus.log.stream, bus.subjects.event(None))]
 
     for each in stored:
         thread, after = each.body.decode().split()

@@ -16,8 +16,7 @@ from urllib.parse import unquote
 from cachetools import LRUCache
 from pydantic_core import from_json, to_json
 
-from handloom.bus.jetstream import JetStream, RefusedError
-from handloom.bus.log import EXPECTED
+from handloom.bus.jetstream import EXPECTED, JetStream, RefusedError
 from handloom.core.series import Series
 from handloom.errors import NotFoundError
 from handloom_contracts.messages import Message

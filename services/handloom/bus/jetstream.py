@@ -5,7 +5,8 @@ import itertools
 import logging
 import time
 from base64 import b64decode
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
 from nats.aio.client import Client
@@ -19,9 +20,10 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+EXPECTED = "Nats-Expected-Last-Subject-Sequence"
+PAGE = 1000
 _TIMEOUT = 3.0
 _WARN_EVERY = 30.0
-_PAGE = 1000
 _PAGE_BYTES = 8 << 20
 _PAGES_AT_ONCE = 128
 """More would queue on the server until they timed out, and their retries would keep it busy."""
@@ -49,6 +51,7 @@ class Stored(NamedTuple):
     sequence: int
     subject: str
     body: bytes
+    headers: Mapping[str, str] = MappingProxyType({})
 
 
 class JetStream:
@@ -130,10 +133,10 @@ class JetStream:
                 yield stored
 
     async def page(
-        self, stream: str, subject: str, after: int, most: int = _PAGE
+        self, stream: str, subject: str, after: int, most: int = PAGE
     ) -> tuple[list[Stored], bool]:
         """The next messages, and whether more follow."""
-        query = {"seq": after + 1, "next_by_subj": subject, "batch": min(most, _PAGE)}
+        query = {"seq": after + 1, "next_by_subj": subject, "batch": min(most, PAGE)}
         body = to_json(query | {"max_bytes": _PAGE_BYTES})
         return await self.persist(lambda: self._page(stream, body))
 
@@ -145,13 +148,20 @@ class JetStream:
             headers = message.headers or {}
             if page and int(headers["Nats-Last-Sequence"]) != page[-1].sequence:
                 raise OutageError("a reply was lost")
-            page.append(
-                Stored(int(headers["Nats-Sequence"]), headers["Nats-Subject"], message.data)
-            )
-        headers = end.headers or {}
-        if headers["Status"] not in ("204", "404"):
-            raise OutageError(f"status {headers['Status']}")
-        return page, bool(page) and headers.get("Nats-Num-Pending", "0") != "0"
+            page.append(copy_in(message))
+        _check_status(end)
+        return page, bool(page) and (end.headers or {}).get("Nats-Num-Pending", "0") != "0"
+
+    async def peek(self, stream: str, query: dict[str, Any]) -> Stored | None:
+        """One message, from any replica."""
+        return await self.persist(lambda: self._peek(stream, to_json(query)))
+
+    async def _peek(self, stream: str, query: bytes) -> Stored | None:
+        [message] = await self._exchange(f"$JS.API.DIRECT.GET.{stream}", query, None, False)
+        if "Nats-Sequence" in (message.headers or ()):
+            return copy_in(message)
+        _check_status(message)
+        return None
 
     async def request(
         self, subject: str, body: bytes, headers: dict[str, str] | None = None
@@ -215,6 +225,17 @@ class JetStream:
             replies.append(message)
             if not many or "Nats-Sequence" not in (message.headers or ()):
                 future.set_result(replies)
+
+
+def copy_in(message: Msg) -> Stored:
+    """What a direct get's reply, or a message on a live subject, is a copy of."""
+    headers = message.headers or {}
+    return Stored(int(headers["Nats-Sequence"]), headers["Nats-Subject"], message.data, headers)
+
+
+def _check_status(end: Msg) -> None:
+    if (status := (end.headers or {})["Status"]) not in ("204", "404"):
+        raise OutageError(f"status {status}")
 
 
 def _time_out(future: asyncio.Future[list[Msg]]) -> None:

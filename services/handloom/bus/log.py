@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
 from handloom.bus.appender import Appender
-from handloom.bus.jetstream import JetStream, Stored
+from handloom.bus.jetstream import EXPECTED, JetStream, Stored
+from handloom.bus.seeking import Seek
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Erased, Fact
 from handloom_contracts.subjects import COPY, NOBODY, Subjects
 
-EXPECTED = "Nats-Expected-Last-Subject-Sequence"
 _LAG_WAITS = (0.01, 0.04, 0.2, 0.75, 1, 1, 1)
 
 
@@ -40,13 +40,11 @@ class Log:
         sequence = await self.appender.send(messages, guard)
         return (sequence, sum(len(body) for _, body in messages)) if sequence else None
 
-    def read(self, thread: str | None, after: int = 0) -> AsyncIterator[Stored]:
-        """The messages past a stream sequence, of one thread or of all."""
-        return self._js.scan(self.stream, self._subjects.event(thread), after)
-
-    async def read_some(self, thread: str, after: int, most: int) -> list[Stored]:
-        """Cheaper than `read`, as the server need not scan on to the stream's end."""
-        return (await self._js.page(self.stream, self._subjects.event(thread), after, most))[0]
+    def read(
+        self, thread: str, after: int = 0, position: int = 0, last: Stored | None = None
+    ) -> AsyncIterator[Stored]:
+        """The thread's messages past sequence `after`, which has `position`, and up to `last`."""
+        return Seek(self._js, self.stream, self._subjects.event(thread), after, position).read(last)
 
     async def tail(self, thread: str, known: int = 0) -> int:
         """The thread's last sequence, as the stream's leader knows it.

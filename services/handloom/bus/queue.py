@@ -29,7 +29,7 @@ class Delivery:
         # The older form of an ack subject has no domain and account after `$JS.ACK`.
         count, sequence = tokens[4:6] if len(tokens) == 9 else tokens[6:8]
         self.message, self.count, self._leases = message, int(count), leases
-        self.stored = Stored(int(sequence), message.subject, message.data)
+        self.stored = Stored(int(sequence), message.subject, message.data, message.headers or {})
         leases.held[message.reply] = int(sequence)
 
     def release(self) -> None:

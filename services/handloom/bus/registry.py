@@ -2,8 +2,7 @@
 
 from base64 import b64decode
 
-from handloom.bus.jetstream import JetStream, RefusedError
-from handloom.bus.log import EXPECTED
+from handloom.bus.jetstream import EXPECTED, JetStream, RefusedError
 from handloom.errors import ConflictError, NotFoundError
 from handloom_contracts.subjects import ANY, Subjects, token
 from handloom_contracts.topology import TeamSpec

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from handloom.bus.appender import BATCH_FROM, LARGEST_BATCH
 from handloom.bus.erasing import Eraser
-from handloom.bus.jetstream import Stored
+from handloom.bus.jetstream import EXPECTED, Stored
 from handloom.bus.log import Log
 from handloom.bus.reading import MalformedError, advance
 from handloom.bus.timers import Timers
@@ -79,20 +79,16 @@ class ThreadLog:
         if self.state.erased:
             await self._writer.eraser.wipe(self.id, [])
 
-    async def reach(self, stored: Stored, event: Event[Fact], previous: int | None) -> None:
-        """Catches up with a delivered event, which follows sequence `previous` if that is known."""
+    async def reach(self, stored: Stored, event: Event[Fact]) -> None:
+        """Catches up with a delivered message, which holds `event`."""
         if self.sequence >= stored.sequence:
             return
         async with self._turn:
-            if previous and (missing := event.position - self.state.position - 1) > 0:
-                for each in await self._writer.log.read_some(self.id, self.sequence, missing):
-                    self._take(each, None)
-            if previous == self.sequence:
-                self._take(stored, event)
-            elif self.sequence < stored.sequence:
-                await self._read_on(stored, event)
-                if self.sequence < stored.sequence:
-                    await self._confirm(stored.sequence)
+            if self.sequence < stored.sequence:
+                # One with no guard is within a batch, and the rest of that is wanted next.
+                await self._read_on(stored if EXPECTED in stored.headers else None, event)
+            if self.sequence < stored.sequence:
+                await self._confirm(stored.sequence)
 
     async def sync(self) -> Thread:
         """The state with every acknowledged event in it."""
@@ -195,10 +191,10 @@ class ThreadLog:
         self._confirmed = self._confirmations
         return self.sequence != before
 
-    async def _read_on(self, known: Stored | None = None, event: Event[Fact] | None = None) -> bool:
+    async def _read_on(self, last: Stored | None = None, event: Event[Fact] | None = None) -> bool:
         before = self.sequence
-        async for stored in self._writer.log.read(self.id, self.sequence):
-            self._take(stored, event if known and known.sequence == stored.sequence else None)
+        async for stored in self._writer.log.read(self.id, before, self.state.position, last):
+            self._take(stored, event if stored is last else None)
         return self.sequence != before
 
     def _take(self, stored: Stored, event: Event[Fact] | None) -> None:

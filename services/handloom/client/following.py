@@ -13,8 +13,7 @@ from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 
 from handloom.bus.bus import Bus
-from handloom.bus.jetstream import Stored
-from handloom.bus.log import EXPECTED
+from handloom.bus.jetstream import Stored, copy_in
 from handloom.bus.reading import MalformedError, advance
 from handloom.core.state import Thread
 from handloom_contracts.deltas import Delta
@@ -24,7 +23,7 @@ from handloom_contracts.facts import Fact
 _BUFFER = 256
 _POLL = 2.0
 _POLLS_A_SECOND = 100
-"""Of all a connection's followers together. A poll only finds what was lost, and costs a scan."""
+"""Of all a connection's followers together. A poll only finds what was lost."""
 
 News = Event[Fact] | Delta
 
@@ -51,9 +50,10 @@ class Follower:
                 with suppress(NatsError):
                     await subscription.unsubscribe()
 
-    async def stored(self) -> AsyncIterator[Event[Fact]]:
-        """The events that it has not given yet."""
-        async for stored in self._bus.log.read(self._thread, self.sequence):
+    async def stored(self, last: Stored | None = None) -> AsyncIterator[Event[Fact]]:
+        """The events that it has not given yet, up to `last`."""
+        unread = self._bus.log.read(self._thread, self.sequence, self.state.position, last)
+        async for stored in unread:
             if event := self._take(stored):
                 yield event
 
@@ -72,16 +72,12 @@ class Follower:
                 behind = True
         while self._heard:
             message = self._heard.popleft()
-            headers = message.headers or {}
-            if not (sequence := int(headers.get("Nats-Sequence", 0))):
+            if "Nats-Sequence" in (message.headers or ()):
+                async for event in self.stored(copy_in(message)):
+                    yield event
+            else:
                 with suppress(ValueError):
                     yield Delta.model_validate_json(message.data)
-            elif headers.get(EXPECTED) == str(self.sequence):
-                if event := self._take(Stored(sequence, message.subject, message.data)):
-                    yield event
-            elif sequence > self.sequence:
-                async for event in self.stored():
-                    yield event
         if behind:
             async for event in self.stored():
                 yield event

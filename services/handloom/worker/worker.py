@@ -11,7 +11,6 @@ from functools import partial
 from urllib.parse import unquote
 
 from handloom.bus.leases import Leases
-from handloom.bus.log import EXPECTED
 from handloom.bus.queue import Delivery, Queue
 from handloom.bus.reading import MalformedError, parse
 from handloom.bus.thread_log import ThreadLog
@@ -112,8 +111,7 @@ class Worker:
         try:
             event = parse(stored)
             log = self.bus.threads.open(event.thread)
-            previous = (delivery.message.headers or {}).get(EXPECTED)
-            await log.reach(stored, event, int(previous) if previous else None)
+            await log.reach(stored, event)
             if node:
                 await self._work(node, event, log, delivery)
             else:

@@ -11,7 +11,7 @@ from faststream import FastStream
 import handloom
 from handloom import projector
 from handloom.bus.bus import open_bus
-from handloom.bus.log import EXPECTED
+from handloom.bus.jetstream import EXPECTED
 from handloom.settings import Settings
 from handloom_contracts.subjects import NOBODY
 from tests.benchmarks import work
@@ -92,7 +92,7 @@ class Entry:
         original = [each async for each in log.read(thread)]
 
         def copied(name):
-            for _, subject, body in original:
+            for _, subject, body, _ in original:
                 to_nobody = f"{subject.replace(thread, name).rpartition('.')[0]}.{NOBODY}"
                 yield to_nobody, body.replace(thread.encode(), name.encode())
 

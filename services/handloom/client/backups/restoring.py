@@ -99,7 +99,8 @@ async def _write_events(bus: Bus, contents: _Contents) -> int:
     base, messages = last - written, contents.messages()
     if written:
         there = await bus.js.next(bus.log.stream, bus.subjects.event(None), last - 1)
-        if not there or there[1:] != next(islice(messages, written - 1, None), None):
+        expected = next(islice(messages, written - 1, None), None)
+        if not there or (there.subject, there.body) != expected:
             raise ConflictError(
                 f"Something else wrote to tenant {bus.settings.tenant!r} during the restore. "
                 "Stop it, and restore into a new tenant."

@@ -26,7 +26,7 @@ async def save(bus: Bus, path: str | os.PathLike[str]) -> file.Summary:
             if stored.sequence > cut:
                 break
             thread = EventSubject.parse(stored.subject).thread
-            if thread not in gone or stored == gone[thread]:
+            if thread not in gone or stored.sequence == gone[thread].sequence:
                 write(_entry(bus, stored))
                 counts[thread] = counts.get(thread, 0) + 1
         async for record in _rest(bus, counts.keys() - gone.keys(), cut):

@@ -1,0 +1,83 @@
+"""Reads one thread without making the server scan the stream.
+
+To find a thread's next event, or that there is none, the server passes over every other thread's.
+For an old thread that is the whole log, and takes seconds if its index is not in memory. So a read
+starts from the thread's last message and asks for exactly the events before it that are missing.
+Where those lie far apart, it walks back instead: each append names the sequence that it follows.
+"""
+
+from collections.abc import AsyncIterator
+from typing import NamedTuple
+
+from handloom.bus.jetstream import EXPECTED, PAGE, JetStream, Stored
+from handloom_contracts.events import Envelope
+
+STEP = 5000
+"""The server passes over about this many messages in the time of one step back."""
+
+
+class Seek(NamedTuple):
+    """A read of the thread on `subject`, past sequence `after`, where it stood at `position`."""
+
+    js: JetStream
+    stream: str
+    subject: str
+    after: int
+    position: int
+
+    async def read(self, last: Stored | None) -> AsyncIterator[Stored]:
+        """Up to `last`, or the thread's end. A replica that lags may end it early, with no gap."""
+        last = last or await self.js.peek(self.stream, {"last_by_subj": self.subject})
+        if not last or last.sequence <= self.after:
+            return
+        walked, after = [last], self.after
+        missing = _position(last) - self.position - 1 if after < _previous(last) else 0
+        if missing > 0:
+            walked += await self._walk_back(last, missing)
+            missing -= len(walked) - 1
+        while after < _previous(walked[-1]):
+            # Messages that are no events upset the count.
+            most = missing if missing > 0 else PAGE
+            if not (page := (await self.js.page(self.stream, self.subject, after, most))[0]):
+                return
+            for stored in page:
+                if stored.sequence < walked[-1].sequence:
+                    yield stored
+            after, missing = page[-1].sequence, missing - len(page)
+        for stored in reversed(walked):
+            yield stored
+
+    async def _walk_back(self, last: Stored, missing: int) -> list[Stored]:
+        """The messages before `last`, newest first, for as long as a page would cost more."""
+        walked: list[Stored] = []
+        if last.sequence - self.after <= STEP * missing:
+            return walked
+        first = None if self.after else await self._first_from(1)
+        oldest = last
+        while len(walked) < missing:
+            # A page from mid-stream scans on to the end anyway, to count what is left.
+            span = oldest.sequence - first.sequence if first else last.sequence - self.after
+            if span <= STEP * (missing - len(walked)):
+                break
+            before = await self._first_from(_previous(oldest))
+            if not before or not self.after < before.sequence < oldest.sequence:
+                break
+            walked.append(oldest := before)
+        return walked
+
+    async def _first_from(self, sequence: int) -> Stored | None:
+        return await self.js.peek(self.stream, {"seq": sequence, "next_by_subj": self.subject})
+
+
+def _previous(stored: Stored) -> int:
+    """Its thread has nothing between that sequence and it. In a batch, only the first says so."""
+    guarded = f"{EXPECTED}-Subject" in stored.headers
+    guard = stored.headers.get(EXPECTED, "") if guarded else ""
+    return int(guard) if guard.isdecimal() else stored.sequence - 1
+
+
+def _position(stored: Stored) -> int:
+    try:
+        return Envelope.model_validate_json(stored.body).position
+    except ValueError:
+        return 0
