@@ -86,4 +86,4 @@ async def test_no_page_crosses_a_gap_or_the_threads_end(client, monkeypatch):
     assert await sequences(bus.log.read("t")) == every
     assert await sequences(bus.log.read("t", *writer.marks[17])) == every[17:]
     assert await sequences(bus.log.read("t", *writer.marks[-1])) == []
-    assert pages == [(0, 19)]
+    assert pages == [(0, 20)]

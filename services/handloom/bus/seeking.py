@@ -6,6 +6,7 @@ starts from the thread's last message and asks for exactly the events before it 
 Where those lie far apart, it walks back instead: each append names the sequence that it follows.
 """
 
+from collections import deque
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
@@ -30,43 +31,41 @@ class Seek(NamedTuple):
         last = last or await self.js.peek(self.stream, {"last_by_subj": self.subject})
         if not last or last.sequence <= self.after:
             return
-        walked, after = [last], self.after
-        missing = _position(last) - self.position - 1 if after < _previous(last) else 0
-        if missing > 0:
-            walked += await self._walk_back(last, missing)
-            missing -= len(walked) - 1
-        while after < _previous(walked[-1]):
+        walked, missing = await self._walk_back(last)
+        after = self.after
+        while after < _previous(walked[0]):
             # Messages that are no events upset the count.
             most = missing if missing > 0 else PAGE
             if not (page := (await self.js.page(self.stream, self.subject, after, most))[0]):
                 return
             for stored in page:
-                if stored.sequence < walked[-1].sequence:
+                if stored.sequence < walked[0].sequence:
                     yield stored
             after, missing = page[-1].sequence, missing - len(page)
-        for stored in reversed(walked):
+        for stored in walked:
             yield stored
 
-    async def _walk_back(self, last: Stored, missing: int) -> list[Stored]:
-        """The messages before `last`, newest first, for as long as a page would cost more."""
-        walked: list[Stored] = []
-        if last.sequence - self.after <= STEP * missing:
-            return walked
-        first = None if self.after else await self._first_from(1)
-        oldest = last
-        while len(walked) < missing:
+    async def _walk_back(self, last: Stored) -> tuple[deque[Stored], int]:
+        """The newest messages, for as long as a page would cost more, and how many are left."""
+        walked, first = deque([last]), None
+        missing = _position(last) - self.position - 1 if self.after < _previous(last) else 0
+        if not self.after and missing > 1 and last.sequence > STEP * missing:
+            first = await self.js.peek(self.stream, {"seq": 1, "next_by_subj": self.subject})
+        while missing > 0 and self.after < (previous := _previous(walked[0])):
             # A page from mid-stream scans on to the end anyway, to count what is left.
-            span = oldest.sequence - first.sequence if first else last.sequence - self.after
-            if span <= STEP * (missing - len(walked)):
+            span = previous - first.sequence if first else last.sequence - self.after
+            if missing > 1 and span <= STEP * missing:
                 break
-            before = await self._first_from(_previous(oldest))
-            if not before or not self.after < before.sequence < oldest.sequence:
+            before = await self.js.peek(self.stream, {"seq": previous})
+            if not before or _thread(before) != _thread(last):
                 break
-            walked.append(oldest := before)
-        return walked
+            walked.appendleft(before)
+            missing -= 1
+        return walked, missing
 
-    async def _first_from(self, sequence: int) -> Stored | None:
-        return await self.js.peek(self.stream, {"seq": sequence, "next_by_subj": self.subject})
+
+def _thread(stored: Stored) -> str:
+    return stored.subject.split(".", 4)[3]
 
 
 def _previous(stored: Stored) -> int:
