@@ -1,4 +1,4 @@
-"""`make endurance`: what many turns, many waiting runs and a cancel cost. It prints its figures."""
+"""`make endurance`: the figures on many turns, many waiting runs, a cancel and an erasure."""
 
 import asyncio
 import statistics
@@ -7,7 +7,10 @@ import time
 import psutil
 import pytest
 
+import handloom
 from handloom.testing import Call, Say
+from tests.history.common import files_with
+from tests.support.cluster import Cluster
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.timeout(1800)
@@ -131,3 +134,24 @@ async def test_no_call_starts_a_second_after_a_cancel(replica, client, provider,
             f"returned, and {after_asked:.2f} s after it was called"
         )
     assert after_stored < 1
+
+
+async def test_an_erased_thread_leaves_a_clusters_replication_logs(tmp_path, capsys):
+    marker, echo = "planted-marker ", handloom.node(name="echo")(lambda ctx: ctx.task)
+    async with (
+        Cluster(tmp_path) as cluster,
+        handloom.connect(cluster.url) as client,
+        handloom.serve(echo, url=cluster.url),
+    ):
+        for task in marker, marker * 10_000:
+            await client.run(echo, task, thread_id="t")
+        assert files_with(tmp_path, marker)
+        await client.erase("t")
+        erased = time.monotonic()
+        while files_with(tmp_path, marker):
+            assert time.monotonic() - erased < 600
+            await asyncio.sleep(5)
+    with capsys.disabled():
+        print(
+            f"\nThe last server let go of an erased thread after {time.monotonic() - erased:.0f} s"
+        )

@@ -15,6 +15,16 @@ def sample_teams():
     return load(str(SAMPLES / "teams.py")).module
 
 
+def files_with(folder, marker):
+    found = []
+    for path in folder.rglob("*"):
+        try:
+            found += [path.name] if marker.encode() in path.read_bytes() else []
+        except OSError:
+            continue
+    return found
+
+
 class Till:
     """An agent with one effect, and the keys of the payments that were really made."""
 

@@ -9,7 +9,7 @@ from handloom import Agent, NotFoundError, node, tool
 from handloom.projector import projecting, rebuild
 from handloom.testing import Call
 from handloom_contracts.facts import Erased
-from tests.history.common import MODEL, NOTHING, Death, Till, dies_after, stored_counts
+from tests.history.common import MODEL, NOTHING, Death, Till, dies_after, files_with, stored_counts
 from tests.support.waiting import events_of, until
 
 TOMBSTONE_ALONE = NOTHING | {"log": 1}
@@ -18,16 +18,6 @@ TOMBSTONE_ALONE = NOTHING | {"log": 1}
 @node
 def echo(ctx):
     return ctx.task
-
-
-def files_with(folder, marker):
-    found = []
-    for path in folder.rglob("*"):
-        try:
-            found += [path.name] if marker.encode() in path.read_bytes() else []
-        except OSError:
-            continue
-    return found
 
 
 async def wiped(client):

@@ -69,8 +69,7 @@ class Parked:
 
     async def event(self, note: ParkedEvent) -> Stored | None:
         """None if it has been erased since."""
-        events = self._js.scan(self._log.stream, note.subject, note.sequence - 1)
-        stored = await anext(events, None)
+        stored = await self._js.next(self._log.stream, note.subject, note.sequence - 1)
         return stored if stored and stored.sequence == note.sequence else None
 
     async def remove(self, note: ParkedEvent) -> None:
