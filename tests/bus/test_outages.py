@@ -64,22 +64,22 @@ async def test_an_item_that_reads_do_not_show_yet_is_not_acknowledged(client, se
 
     blind = []
 
-    async def nothing(self, stream, subject, after=None, most=None):
-        blind.append(subject)
-        return None if after is None else ([], False)
+    def hide(name, nothing):
+        method = getattr(JetStream, name)
 
-    def hiding(method):
-        def read(self, stream, subject, *after):
-            lags = self is not client.bus.js and ".event." in subject and len(blind) < 4
-            return (nothing if lags else method)(self, stream, subject, *after)
+        async def read(self, stream, *query):
+            if self is client.bus.js or stream != client.bus.log.stream or len(blind) == 6:
+                return await method(self, stream, *query)
+            blind.append(name)
+            return nothing
 
-        return read
+        monkeypatch.setattr(JetStream, name, read)
 
-    monkeypatch.setattr(JetStream, "last", hiding(JetStream.last))
-    monkeypatch.setattr(JetStream, "page", hiding(JetStream.page))
+    for name, nothing in {"last": None, "peek": None, "page": ([], False)}.items():
+        hide(name, nothing)
     await serve(team)
     assert (await asyncio.wait_for(client.result("t"), 30)).output == "Done."
-    assert len(blind) == 4
+    assert set(blind) == {"last", "peek", "page"}
 
 
 async def test_a_leader_that_lags_does_not_empty_a_thread(run, client, monkeypatch):

@@ -26,7 +26,8 @@ class Writer:
     async def stray(self):
         """Its guard is about its own subject, and so says nothing of the thread."""
         subject = self.bus.subjects.event(self.thread, f"stray{len(self.marks)}", "_", "_")
-        sequence = await self.bus.js.publish(subject, b"no event", {EXPECTED: "0"})
+        guard = {EXPECTED: "0", f"{EXPECTED}-Subject": subject}
+        sequence = await self.bus.js.publish(subject, b"no event", guard)
         self.marks.append((sequence, self.marks[-1][1]))
 
     async def others(self, count):

@@ -33,7 +33,7 @@ class Seek(NamedTuple):
             return
         walked, missing = await self._walk_back(last)
         after = self.after
-        while after < _previous(walked[0]):
+        while after < self._previous(walked[0]):
             # Messages that are no events upset the count.
             most = missing if missing > 0 else PAGE
             if not (page := (await self.js.page(self.stream, self.subject, after, most))[0]):
@@ -48,10 +48,10 @@ class Seek(NamedTuple):
     async def _walk_back(self, last: Stored) -> tuple[deque[Stored], int]:
         """The newest messages, for as long as a page would cost more, and how many are left."""
         walked, first = deque([last]), None
-        missing = _position(last) - self.position - 1 if self.after < _previous(last) else 0
+        missing = _position(last) - self.position - 1 if self.after < self._previous(last) else 0
         if not self.after and missing > 1 and last.sequence > STEP * missing:
             first = await self.js.peek(self.stream, {"seq": 1, "next_by_subj": self.subject})
-        while missing > 0 and self.after < (previous := _previous(walked[0])):
+        while missing > 0 and self.after < (previous := self._previous(walked[0])):
             # A page from mid-stream scans on to the end anyway, to count what is left.
             span = previous - first.sequence if first else last.sequence - self.after
             if missing > 1 and span <= STEP * missing:
@@ -63,16 +63,16 @@ class Seek(NamedTuple):
             missing -= 1
         return walked, missing
 
+    def _previous(self, stored: Stored) -> int:
+        """The thread has nothing between that sequence and it. Only a batch's first can say so."""
+        guard = stored.headers.get(EXPECTED, "")
+        if stored.headers.get(f"{EXPECTED}-Subject") == self.subject and guard.isdecimal():
+            return int(guard)
+        return stored.sequence - 1
+
 
 def _thread(stored: Stored) -> str:
     return stored.subject.split(".", 4)[3]
-
-
-def _previous(stored: Stored) -> int:
-    """Its thread has nothing between that sequence and it. In a batch, only the first says so."""
-    guarded = f"{EXPECTED}-Subject" in stored.headers
-    guard = stored.headers.get(EXPECTED, "") if guarded else ""
-    return int(guard) if guard.isdecimal() else stored.sequence - 1
 
 
 def _position(stored: Stored) -> int:
