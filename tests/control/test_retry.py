@@ -16,6 +16,7 @@ from handloom import (
     node,
     tool,
 )
+from handloom.client import following
 from handloom.testing import Call
 from tests.support.waiting import until
 
@@ -150,3 +151,28 @@ async def test_a_retried_run_is_the_threads_latest(client, serve):
     assert (await client.result("t", "first")).status == "failed"
     await client.retry("t")
     assert (await client.result("t")).output == 1
+
+
+async def test_a_failed_runs_result_does_not_wait_for_the_run_behind_it(client, serve, monkeypatch):
+    monkeypatch.setattr(following, "_POLL", 600)
+    may_fail, may_end = asyncio.Event(), asyncio.Event()
+
+    @node
+    async def job(ctx):
+        await (may_fail if ctx.task == "Fail." else may_end).wait()
+        raise ValueError("No.")
+
+    await serve(job)
+    first = await client.start(job, "Fail.", thread_id="t")
+    await client.start(job, "Go on.", thread_id="t")
+    tail = client.bus.log.tail
+
+    async def once_the_next_has_started(thread, known=0):
+        return await tail(thread, max(known, 6))
+
+    monkeypatch.setattr(client.bus.log, "tail", once_the_next_has_started)
+    result = asyncio.create_task(client.result("t", first.run_id))
+    await until(lambda: client.bus.followers)
+    may_fail.set()
+    assert (await asyncio.wait_for(result, 30)).status == "failed"
+    may_end.set()

@@ -37,6 +37,7 @@ class Follower:
         """It folds, so that it passes over the same messages as workers do."""
         self._heard: deque[Msg] = deque(maxlen=_BUFFER)
         self._stirred = asyncio.Event()
+        self._behind = False
 
     @asynccontextmanager
     async def listening(self, subjects: Sequence[str]) -> AsyncIterator[None]:
@@ -58,12 +59,13 @@ class Follower:
                 yield event
 
     async def at_end(self) -> bool:
-        return await self._bus.log.tail(self._thread) <= self.sequence
+        self._behind = await self._bus.log.tail(self._thread) > self.sequence
+        return not self._behind
 
     async def news(self) -> AsyncIterator[News]:
-        """Waits for a while, and gives what has happened."""
-        behind = False
-        if not self._heard:
+        """Gives what has happened. It waits for a while, unless it was found to be behind."""
+        behind, self._behind = self._behind, False
+        if not self._heard and not behind:
             self._stirred.clear()
             try:
                 async with asyncio.timeout(max(_POLL, self._bus.followers / _POLLS_A_SECOND)):

@@ -153,7 +153,8 @@ class Runs(Inspection):
 
 
 async def _at_rest(watch: Watch, follower: Follower, wait: bool) -> bool:
-    if watch.ended and watch.ended.status != "failed":
+    can_be_retried = (failed := follower.state.failed) and failed.id == watch.run_id
+    if watch.ended and not can_be_retried:
         return True
     # A pause may have been answered, and a failure retried, past what a replica has shown.
     return bool(watch.ended or (watch.paused and not wait)) and await follower.at_end()
