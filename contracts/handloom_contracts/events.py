@@ -2,6 +2,7 @@
 
 from functools import cache
 from typing import Any, Generic, Literal, TypeVar
+from urllib.parse import unquote
 
 from pydantic import AwareDatetime, Field, PositiveInt
 
@@ -45,7 +46,15 @@ class Event(Envelope, Generic[F_co]):
     traceparent: str | None = None
     origin: str | None = None
     """For a copy made by a fork or an import, the thread that it came from."""
+    ancestors: str | None = None
+    """For a copy of a copy, the threads before that one: subject tokens, between spaces."""
     data: F_co
+
+    @property
+    def lineage(self) -> tuple[str, ...]:
+        """The threads that it was copied through, oldest first."""
+        ancestors = map(unquote, (self.ancestors or "").split())
+        return (*ancestors, self.origin) if self.origin else ()
 
     def encode(self) -> bytes:
         return self.__pydantic_serializer__.to_json(self, exclude_defaults=True, by_alias=True)

@@ -85,6 +85,21 @@ async def test_it_names_every_fork_that_still_holds_copies(run, client):
         await client.erase("missing")
 
 
+async def test_it_names_forks_that_hold_only_what_the_thread_had_copied(run, client, tmp_path):
+    await run(echo, thread_id="far away")
+    await client.export("far away", tmp_path / "export")
+    position = (await client.import_thread(tmp_path / "export", "a b.c")).position
+    await client.fork("a b.c", position, "child")
+    await client.fork("child", 1, "grandchild")
+
+    async with projecting(client.bus):
+        listed = (await client.threads(forked_from="a b.c")).items
+    sources = {thread.thread_id: thread.forked_from for thread in listed}
+    assert sources == {"child": "a b.c", "grandchild": "child"}
+    assert (await client.erase("a b.c")).forks == ["child", "grandchild"]
+    assert (await client.erase("child")).forks == ["grandchild"]
+
+
 async def test_a_worker_finishes_the_job_of_a_client_that_died(client, provider, monkeypatch):
     till = Till(provider, approval=True, approval_timeout=99)
     async with handloom.serve(till.agent):

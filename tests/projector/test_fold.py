@@ -82,7 +82,7 @@ def copy_of(rng, source, name):
     """An unfinished copy of the start of a thread."""
     copy = Script(name)
     copy.events = [
-        event.model_copy(update={"thread": name, "origin": event.origin or source.id})
+        event.model_copy(update={"thread": name, "origin": source.id})
         for event in source.events[: rng.randint(1, len(source.events))]
     ]
     copy.state = fold(copy.events)

@@ -14,6 +14,7 @@ from handloom.core.state import Proposal
 from handloom.errors import ConflictError
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact, Forked
+from handloom_contracts.subjects import token
 from handloom_contracts.values import Value
 
 Events = Sequence[Event[Fact]]
@@ -92,5 +93,6 @@ async def _write(
 
 
 def _moved(event: Event[Fact], target: str) -> Event[Fact]:
-    # A copy of a copy still names the thread whose content it is, for `erase` to find.
-    return event.model_copy(update={"thread": target, "origin": event.origin or event.thread})
+    # It names every thread that has held it, for `erase` to find.
+    lineage = {"origin": event.thread, "ancestors": " ".join(map(token, event.lineage)) or None}
+    return event.model_copy(update={"thread": target, **lineage})

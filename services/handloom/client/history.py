@@ -7,8 +7,6 @@ from collections.abc import AsyncGenerator
 from contextlib import suppress
 from functools import partial
 
-from pydantic_core import to_json
-
 from handloom.bus.reading import parse
 from handloom.client.base import Part, checked_id, no_thread
 from handloom.client.copying import Copy, Events, copied, copy, read_thread
@@ -91,12 +89,11 @@ class History(Part):
         return events
 
     async def _forks(self, thread_id: str) -> list[str]:
-        mark, forks = b'"origin":' + to_json(thread_id), set[str]()
+        # Each copy begins with its source's first event, which has been through all its forebears.
+        lineages: dict[str, tuple[str, ...]] = {}
         copies = self.bus.subjects.event(None, COPY)
         async for stored in self.bus.js.scan_all(self.bus.log.stream, copies):
-            holder = EventSubject.parse(stored.subject).thread
-            if holder not in forks and mark in stored.body:
+            if (holder := EventSubject.parse(stored.subject).thread) not in lineages:
                 with suppress(ValueError):
-                    if parse(stored).origin == thread_id:
-                        forks.add(holder)
-        return sorted(forks)
+                    lineages[holder] = parse(stored).lineage
+        return sorted(holder for holder, lineage in lineages.items() if thread_id in lineage)

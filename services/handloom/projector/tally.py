@@ -71,7 +71,7 @@ class Tally:
     requests: dict[int, OpenRequest] = field(default_factory=dict)
     """By the stream sequence of the event that asked."""
     origins: tuple[str, ...] = ()
-    """The threads whose events it has copies of. A fork of a fork has several."""
+    """The threads whose events it has copies of, oldest first. A fork of a fork has several."""
     forked_at: int | None = None
     copying: bool = False
     erased: bool = False
@@ -118,9 +118,7 @@ class Tally:
         self.position, self.updated = event.position, event.time
         self.copying = event.origin is not None
         if event.origin is not None:
-            self.forked_at = event.position
-            if event.origin not in self.origins:
-                self.origins += (event.origin,)
+            self.origins, self.forked_at = self.origins or event.lineage, event.position
 
     def _requested(self, event: Event[facts.RunRequested]) -> Run:
         fact, time, position = event.data, event.time, event.position

@@ -133,7 +133,7 @@ def _as_today(app: App, event: Event[Fact]) -> Event[Fact]:
                 f"{', '.join(app.teams) or 'none'}. Give that team."
             )
         fact = fact.model_copy(update={"team": _with_limits(team, fact.team)})
-    return event.model_copy(update={"data": fact, "origin": None})
+    return event.model_copy(update={"data": fact, "origin": None, "ancestors": None})
 
 
 def _with_limits(today: S, recorded: TeamSpec | NodeSpec | None) -> S:
