@@ -24,6 +24,11 @@ def address(app: str, node: str) -> str:
     return f"{token(app)}~{node}"
 
 
+def thread_token(subject: str) -> str:
+    """The thread of an event's subject, still encoded."""
+    return subject.rsplit(".", 4)[1]
+
+
 class EventSubject(NamedTuple):
     """The tokens of `handloom.<tenant>.event.<thread>.<type>.<by>.<to>`."""
 

@@ -79,6 +79,7 @@ async def test_an_item_that_reads_do_not_show_yet_is_not_acknowledged(client, se
         hide(name, nothing)
     await serve(team)
     assert (await asyncio.wait_for(client.result("t"), 30)).output == "Done."
+    assert len(blind) == 6
     assert set(blind) == {"last", "peek", "page"}
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 import pytest
 
 from handloom import Parallel, RoundRobin, node
+from handloom.client.copying import _moved
 from handloom.core.fold import fold
 from handloom.errors import HandloomError
 from handloom.projector import rebuild
@@ -82,8 +83,7 @@ def copy_of(rng, source, name):
     """An unfinished copy of the start of a thread."""
     copy = Script(name)
     copy.events = [
-        event.model_copy(update={"thread": name, "origin": source.id})
-        for event in source.events[: rng.randint(1, len(source.events))]
+        _moved(event, name) for event in source.events[: rng.randint(1, len(source.events))]
     ]
     copy.state = fold(copy.events)
     return copy

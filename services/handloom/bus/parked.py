@@ -8,7 +8,7 @@ from pydantic import AwareDatetime
 from handloom.bus.jetstream import JetStream, Stored
 from handloom.bus.log import Log
 from handloom.redaction import redact
-from handloom_contracts.subjects import ANY, EventSubject, Subjects, token
+from handloom_contracts.subjects import ANY, EventSubject, Subjects, thread_token, token
 from handloom_contracts.values import Value
 
 logger = logging.getLogger(__name__)
@@ -77,5 +77,5 @@ class Parked:
             await self._js.delete(self.stream, last["seq"])
 
     def _subject(self, note: ParkedEvent) -> str:
-        thread = note.subject.rsplit(".", 4)[1]
+        thread = thread_token(note.subject)
         return self._subjects.under("parked", thread, token(note.by), str(note.sequence))

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from handloom.bus.jetstream import EXPECTED, PAGE, JetStream, Stored
 from handloom_contracts.events import Envelope
+from handloom_contracts.subjects import thread_token
 
 STEP = 5000
 """The server passes over about this many messages in the time of one step back."""
@@ -57,7 +58,7 @@ class Seek(NamedTuple):
             if missing > 1 and span <= STEP * missing:
                 break
             before = await self.js.peek(self.stream, {"seq": previous})
-            if not before or _thread(before) != _thread(last):
+            if not before or thread_token(before.subject) != thread_token(last.subject):
                 break
             walked.appendleft(before)
             missing -= 1
@@ -69,10 +70,6 @@ class Seek(NamedTuple):
         if stored.headers.get(f"{EXPECTED}-Subject") == self.subject and guard.isdecimal():
             return int(guard)
         return stored.sequence - 1
-
-
-def _thread(stored: Stored) -> str:
-    return stored.subject.split(".", 4)[3]
 
 
 def _position(stored: Stored) -> int:

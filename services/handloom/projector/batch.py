@@ -13,7 +13,7 @@ from handloom.projector.reader import Reader
 from handloom.projector.tally import Tally
 from handloom_contracts import facts
 from handloom_contracts.events import Event
-from handloom_contracts.subjects import EventSubject, token
+from handloom_contracts.subjects import EventSubject, thread_token, token
 
 _QUOTED = (facts.RunRequested, facts.RunEnded)
 
@@ -25,7 +25,7 @@ class Batch:
         """By the thread's token."""
 
     async def take(self, stored: Stored) -> None:
-        key = stored.subject.split(".", 4)[3]
+        key = thread_token(stored.subject)
         if not (change := self.changes.get(key)):
             thread = EventSubject.parse(stored.subject).thread
             if token(thread) != key:
