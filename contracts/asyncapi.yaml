@@ -2,7 +2,7 @@
 asyncapi: 3.0.0
 info:
   title: Handloom
-  version: '1'
+  version: '2'
   description: What Handloom sends and answers on NATS. See docs/events.md.
 defaultContentType: application/json
 servers:
@@ -311,7 +311,7 @@ components:
       payload:
         $ref: ./schemas/event.json#/definitions/StopRequestedEvent
     retry_requested:
-      description: Continue the failed run from where it stopped.
+      description: Continue the failed or incomplete run from where it stopped.
       payload:
         $ref: ./schemas/event.json#/definitions/RetryRequestedEvent
     answered:

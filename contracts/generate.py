@@ -17,7 +17,7 @@ Value.model_config["use_attribute_docstrings"] = True
 
 from handloom_contracts import queries  # noqa: E402
 from handloom_contracts.deltas import Delta  # noqa: E402
-from handloom_contracts.events import FORMAT, TYPE_PREFIX, Event  # noqa: E402
+from handloom_contracts.events import FORMAT, READABLE, TYPE_PREFIX, Event  # noqa: E402
 from handloom_contracts.facts import FACTS  # noqa: E402
 from handloom_contracts.requests import Refusal, Started, StartRequest  # noqa: E402
 
@@ -81,7 +81,10 @@ def schema(title: str, defined: Json, names: list[str], choice: str = "oneOf") -
 
 def event_schema() -> Json:
     envelope = Event.model_json_schema(schema_generator=Portable)
-    attributes = envelope["properties"] | {"format": {"const": FORMAT}, "data": {"type": "object"}}
+    attributes = envelope["properties"] | {
+        "format": {"enum": list(READABLE)},
+        "data": {"type": "object"},
+    }
     defined = definitions(*FACTS.values())
     defined["Envelope"] = {
         "description": "The CloudEvents 1.0 attributes. One that is absent has its default.",

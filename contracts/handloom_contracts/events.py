@@ -9,7 +9,10 @@ from pydantic import AwareDatetime, Field, PositiveInt
 from handloom_contracts.facts import FACTS, Fact
 from handloom_contracts.values import Value
 
-FORMAT = 1
+FORMAT = 2
+"""What this version writes."""
+READABLE = range(1, FORMAT + 1)
+"""Each format only adds to the one before, so older data is read as it is."""
 TYPE_PREFIX = "handloom."
 
 F_co = TypeVar("F_co", bound=Fact, covariant=True)
@@ -82,10 +85,10 @@ def decode(body: bytes | str, name: str | None = None) -> Event[Fact]:
         except ValueError:
             pass
         else:
-            if event.format == FORMAT and event.type == TYPE_PREFIX + name:
+            if event.format in READABLE and event.type == TYPE_PREFIX + name:
                 return event
     envelope = Envelope.model_validate_json(body)
     name = envelope.type.removeprefix(TYPE_PREFIX)
-    if name not in FACTS or envelope.format != FORMAT:
+    if name not in FACTS or envelope.format not in READABLE:
         raise UnknownEventError(envelope)
     return event_class(name).model_validate_json(body)

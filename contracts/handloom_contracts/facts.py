@@ -4,7 +4,7 @@ A type's name is given once, in its class line, and never changes. Facts fall in
 inputs from outside, the progress that `decide` owes, a step's journal, and a task's outcome.
 """
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Final, Literal
 
 from pydantic import JsonValue
 
@@ -12,10 +12,16 @@ from handloom_contracts.messages import Message, Usage
 from handloom_contracts.topology import Budget, TeamSpec
 from handloom_contracts.values import Bulky, Value
 
-Status = Literal["completed", "failed", "cancelled"]
+Status = Literal["completed", "incomplete", "failed", "cancelled"]
 IfBusy = Literal["queue", "reject", "interrupt", "steer"]
 Decision = Literal["approve", "reply", "reject"]
 RequestKind = Literal["approval", "question", "outcome_unknown"]
+
+USER: Final = "user"
+"""The person whom a thread serves."""
+STAFF: Final = "staff"
+"""Those who run the service."""
+AUDIENCES = (STAFF, USER)
 
 FACTS: dict[str, type["Fact"]] = {}
 
@@ -90,11 +96,14 @@ class StopRequested(Input, name="stop_requested"):
 
 
 class RetryRequested(Input, name="retry_requested"):
-    """Continue the failed run from where it stopped."""
+    """Continue the failed or incomplete run from where it stopped."""
 
     budget: Budget | None = None
     team: str | None = None
     """The nested team whose budget it replaces. By default, the outermost team's."""
+    limits: dict[str, int] = {}
+    """New turn limits, by the name of a team or an agent."""
+    max_steps: int | None = None
 
 
 class Answered(Input, name="answered"):
@@ -103,6 +112,8 @@ class Answered(Input, name="answered"):
     request: str
     decision: Decision
     by: str
+    role: str = STAFF
+    """As whom it was answered. `user` can answer only what the user was asked."""
     message: Message | None = None
 
 
@@ -111,6 +122,8 @@ class Forked(Input, name="forked"):
 
     in_doubt: tuple[str, ...] = ()
     """The open calls that the source has made since, or may yet. They count as cut off."""
+    ask_first: bool = False
+    """From now on, a call that may have an effect needs the approval of staff."""
 
 
 class Erased(Input, name="erased"):
@@ -253,6 +266,19 @@ class Asked(Journal, name="asked"):
     tool: str = ""
     message: Message
     seconds: float | None = None
+    approver: str | None = None
+    """Who is asked: `staff` or `user`. Format 1 does not say, so read `audience` instead."""
+    parameters: dict[str, JsonValue] | None = None
+    """For a call that can be approved, the JSON Schema that edited arguments must fit."""
+    problem: str = ""
+    """Why the last answer could not be used, if this asks again."""
+    forked_from: str | None = None
+    """In a fork, its source. That thread may have made, or may yet make, the same call."""
+
+    @property
+    def audience(self) -> str:
+        asks_user = self.kind == "question" and self.tool
+        return self.approver or (USER if asks_user else STAFF)
 
 
 class Suspended(Journal, name="suspended"):

@@ -12,7 +12,7 @@ from handloom_contracts.values import Value
 
 T = TypeVar("T")
 
-ThreadStatus = Literal["running", "waiting", "completed", "failed", "cancelled"]
+ThreadStatus = Literal["running", "waiting", "completed", "incomplete", "failed", "cancelled"]
 RunStatus = Literal[ThreadStatus, "queued", "steered"]
 
 LARGEST_PAGE = 500

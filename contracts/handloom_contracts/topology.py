@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from handloom_contracts.values import Value
+
+OnLimit = Literal["incomplete", "finish"]
 
 
 class Budget(Value, extra="forbid"):
@@ -43,34 +45,41 @@ class StateShape(Value):
     reducer: str | None = None
 
 
-class Supervision(Value):
+class PatternSpec(Value):
+    turns_per_round: ClassVar[int] = 1
+    """How many turns make one unit of the limit that users set."""
+
+
+class SupervisorSpec(PatternSpec):
     kind: Literal["supervisor"]
     chooser: str
     synthesiser: str | None = None
     private: bool = False
 
 
-class Swarming(Value):
+class SwarmSpec(PatternSpec):
     kind: Literal["swarm"]
     entry: str
 
 
-class Rotation(Value):
+class RoundRobinSpec(PatternSpec):
     kind: Literal["round_robin"]
 
 
-class Selection(Value):
+class SelectorSpec(PatternSpec):
     kind: Literal["selector"]
     choosers: tuple[str, ...]
     """Asked in order, until one names a speaker."""
     allow_repeat: bool = False
 
 
-class Reflection(Value):
+class PlanActReflectSpec(PatternSpec):
+    turns_per_round: ClassVar = 2
+
     kind: Literal["plan_act_reflect"]
 
 
-class Planning(Value):
+class PlanExecuteSpec(PatternSpec):
     kind: Literal["plan_execute"]
     planner: str
     max_plans: int
@@ -81,7 +90,7 @@ class Route(Value):
     targets: tuple[str, ...]
 
 
-class Flow(Value):
+class GraphSpec(PatternSpec):
     kind: Literal["graph"]
     entry: tuple[str, ...]
     edges: dict[str, tuple[str, ...]] = {}
@@ -92,7 +101,13 @@ class Flow(Value):
 
 
 Pattern = Annotated[
-    Supervision | Swarming | Rotation | Selection | Reflection | Planning | Flow,
+    SupervisorSpec
+    | SwarmSpec
+    | RoundRobinSpec
+    | SelectorSpec
+    | PlanActReflectSpec
+    | PlanExecuteSpec
+    | GraphSpec,
     Field(discriminator="kind"),
 ]
 
@@ -123,6 +138,8 @@ class TeamSpec(Value):
     handoffs: dict[str, tuple[str, ...]] = {}
     """Whom each member may hand to."""
     max_turns: int
+    on_limit: OnLimit | None = None
+    """What a limit that cuts the team off means. By default, that depends on its pattern."""
     max_repeats: int | None = None
     concurrency: int = 256
     stop: Condition | None = None

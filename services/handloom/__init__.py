@@ -17,13 +17,11 @@ if TYPE_CHECKING:
     from handloom.models import Model, Price
     from handloom.teams.agent import Agent
     from handloom.teams.code_executor import CodeExecutor
-    from handloom.teams.context import Context
     from handloom.teams.control_tools import ask_user, handoff
     from handloom.teams.function import Reply, node
     from handloom.teams.helpers import END, Send
     from handloom.teams.hooks import Hooks, Veto
     from handloom.teams.human import Human
-    from handloom.teams.mcp import MCPTools
     from handloom.teams.patterns.graph import Graph
     from handloom.teams.patterns.parallel import Parallel
     from handloom.teams.patterns.plan_act_reflect import PlanActReflect
@@ -32,9 +30,12 @@ if TYPE_CHECKING:
     from handloom.teams.patterns.selector import Selector
     from handloom.teams.patterns.supervisor import Supervisor
     from handloom.teams.patterns.swarm import Swarm
-    from handloom.teams.sandbox import Sandbox
     from handloom.teams.stop import External, MaxMessages, StopMessage, TextMention, When
-    from handloom.teams.tools import OutcomeUnknownError, tool
+    from handloom.tools.base import OutcomeUnknownError
+    from handloom.tools.function import tool
+    from handloom.tools.mcp.toolset import MCPTools
+    from handloom.tools.sandbox.sandbox import Sandbox
+    from handloom.user_code.context import Context
     from handloom.worker import serve
     from handloom_contracts.deltas import Delta
     from handloom_contracts.events import Event
@@ -50,13 +51,13 @@ _HOMES = {
     "handloom.models": "Model Price",
     "handloom.teams.agent": "Agent",
     "handloom.teams.code_executor": "CodeExecutor",
-    "handloom.teams.context": "Context",
+    "handloom.user_code.context": "Context",
     "handloom.teams.control_tools": "ask_user handoff",
     "handloom.teams.function": "Reply node",
     "handloom.teams.helpers": "END Send",
     "handloom.teams.hooks": "Hooks Veto",
     "handloom.teams.human": "Human",
-    "handloom.teams.mcp": "MCPTools",
+    "handloom.tools.mcp.toolset": "MCPTools",
     "handloom.teams.patterns.graph": "Graph",
     "handloom.teams.patterns.parallel": "Parallel",
     "handloom.teams.patterns.plan_act_reflect": "PlanActReflect",
@@ -65,9 +66,10 @@ _HOMES = {
     "handloom.teams.patterns.selector": "Selector",
     "handloom.teams.patterns.supervisor": "Supervisor",
     "handloom.teams.patterns.swarm": "Swarm",
-    "handloom.teams.sandbox": "Sandbox",
+    "handloom.tools.sandbox.sandbox": "Sandbox",
     "handloom.teams.stop": "External MaxMessages StopMessage TextMention When",
-    "handloom.teams.tools": "OutcomeUnknownError tool",
+    "handloom.tools.base": "OutcomeUnknownError",
+    "handloom.tools.function": "tool",
     "handloom.worker": "serve",
     "handloom_contracts.deltas": "Delta",
     "handloom_contracts.events": "Event",

@@ -30,6 +30,14 @@ class UnreadableError(HandloomError):
     """Stored data that this version cannot read."""
 
 
+class StepError(HandloomError):
+    """Fails the step with a named reason."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
 def problems(error: "ValidationError") -> str:
     """A validation's failures on one line, without the values, which may be secret or huge."""
     found = error.errors(include_url=False, include_input=False)[:8]

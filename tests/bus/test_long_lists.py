@@ -3,7 +3,7 @@
 from collections import Counter
 
 from handloom.bus.blobs import Blobs
-from handloom.core.series import Series
+from handloom.series import Series
 from handloom_contracts.messages import Message
 
 

@@ -85,7 +85,7 @@ async def test_an_item_that_reads_do_not_show_yet_is_not_acknowledged(client, se
 
 async def test_a_leader_that_lags_does_not_empty_a_thread(run, client, monkeypatch):
     await run(node(name="solo")(lambda ctx: "Done."), thread_id="t")
-    thread, js = client.bus.threads.open("t"), client.bus.js
+    thread, js = client.engine.open("t"), client.bus.js
     state, last, stale = await thread.sync(), js.last, [{"seq": 1}] * 3
 
     async def lagging(*where):

@@ -1,6 +1,6 @@
 import pytest
 
-from handloom.cli.transcript import spent
+from handloom.cli.terminal.transcript import spent
 from handloom_contracts.messages import Usage
 
 

@@ -29,7 +29,7 @@ async def test_bad_events_for_a_worker_are_parked_and_block_nothing(run, client,
         event(data={"met": []}): "not a Handloom event",
         event(thread="another"): "not the one in its subject",
         event(type="handloom.unheard_of"): "unknown event 'handloom.unheard_of'",
-        event(format=2): "of format 2",
+        event(format=3): "of format 3",
     }
     subject = client.bus.subjects.event("bad", "checked", "_", to)
     for body in planted:

@@ -65,7 +65,7 @@ def test_the_manual_lists_every_event_type():
         {"data": {}},
         {"data": {"met": "yes"}},
         {"position": 0},
-        {"format": 2},
+        {"format": 3},
         {"time": "noon"},
         {"specversion": None},
     ],

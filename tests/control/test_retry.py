@@ -55,8 +55,8 @@ def expire(client):
 
     async def expire():
         async with handloom.connect() as late:
-            log = late.bus.threads.open("t")
-            await log.settle((await log.sync()).run.root.alarm)
+            log = late.engine.open("t")
+            await log.append_owed((await log.sync()).run.root.alarm)
         assert (await client.result("t")).stop_reason == "deadline"
         await client.retry("t", Budget(seconds=6000))
         return await client.result("t")

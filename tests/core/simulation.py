@@ -12,11 +12,11 @@ from random import Random
 
 from handloom.core import guards
 from handloom.core.decide import decide
-from handloom.core.drafting import Pen, draft, settle
+from handloom.core.drafting import Stamp, draft, draft_owed
 from handloom.core.fold import fold
-from handloom.core.state import Proposal, Thread
-from handloom.errors import ConflictError
-from handloom.teams.step import Pause, Step, StepError
+from handloom.core.thread import Proposal, Thread
+from handloom.errors import ConflictError, StepError
+from handloom.teams.step import Pause, Step
 from handloom_contracts import facts
 from handloom_contracts.events import decode
 from handloom_contracts.messages import Message, Usage
@@ -57,18 +57,18 @@ class Simulation:
 
     def tell(self, proposal):
         """A client's one append, after which it dies."""
-        guards.admit(self.state, proposal)
-        self._append(draft(self.state, proposal, self._pen())[0])
+        guards.admit(self.state, proposal, self.now)
+        self._append(draft(self.state, proposal, self._stamp())[0])
 
     async def commit(self, proposal=None):
         """Appends what is owed, the proposal, and what is owed then, one event at a time."""
         while True:
             await self.dawdle()
-            drafts, own = list(settle(self.state, self._pen())), None
+            drafts, own = list(draft_owed(self.state, self._stamp())), None
             if proposal and not drafts:
-                guards.admit(self.state, proposal)
-                own, owed = draft(self.state, proposal, self._pen())
-                drafts = [own, *settle(own.after, self._pen(), owed)]
+                guards.admit(self.state, proposal, self.now)
+                own, owed = draft(self.state, proposal, self._stamp())
+                drafts = [own, *draft_owed(own.after, self._stamp(), owed)]
             if not drafts:
                 return
             for each in drafts:
@@ -83,8 +83,8 @@ class Simulation:
         for _ in range(self.dice.choice([1, 1, 2, 9]) if self.mishaps else 0):
             await asyncio.sleep(0)
 
-    def _pen(self):
-        return Pen("thread", "test", self.now, self._ids.__next__)
+    def _stamp(self):
+        return Stamp("thread", "test", self.now, self._ids.__next__)
 
     def _append(self, appended):
         event = decode(appended.event.encode())

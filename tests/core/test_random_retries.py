@@ -6,9 +6,9 @@ from random import Random
 
 import pytest
 
-from handloom.core.state import Proposal
-from handloom.teams import user_code
+from handloom.core.thread import Proposal
 from handloom.teams.app import App
+from handloom.user_code import calling
 from handloom_contracts import facts
 from handloom_contracts.topology import Budget
 from tests.core.random_teams import PATTERNS, Builder
@@ -30,7 +30,7 @@ class Late(Simulation):
 
     def _answer(self):
         ended = self.events[-1]
-        if self.state.failed and ended.data.reason == "deadline" and not self._workers:
+        if self.state.retryable and ended.data.reason == "deadline" and not self._workers:
             self.tell(Proposal(ended.run, ended.task, facts.RetryRequested()))
             return True
         return super()._answer()
@@ -38,7 +38,7 @@ class Late(Simulation):
 
 @pytest.mark.timeout(120 + SEEDS)
 async def test_a_retry_after_a_deadline_anywhere_repeats_no_effect(monkeypatch):
-    monkeypatch.setattr(user_code, "in_background", inline)
+    monkeypatch.setattr(calling, "in_background", inline)
     retried = 0
     for seed in range(SEEDS):
         print("seed", seed)

@@ -8,8 +8,8 @@ import pytest
 
 from handloom.client.results import result_of
 from handloom.core.tasks import key_of, parent_path
-from handloom.teams import user_code
 from handloom.teams.app import App
+from handloom.user_code import calling
 from handloom_contracts import facts
 from tests.core.random_teams import PATTERNS, Builder
 from tests.core.simulation import Simulation
@@ -25,7 +25,7 @@ async def inline(work):
 @pytest.fixture(autouse=True)
 def _no_threads(monkeypatch):
     """Reducers run in threads, whose timing no seed could repeat."""
-    monkeypatch.setattr(user_code, "in_background", inline)
+    monkeypatch.setattr(calling, "in_background", inline)
 
 
 async def simulate(seed, **mishaps):
@@ -77,7 +77,7 @@ def results(simulation):
         # A delegate's number says when it was started, which depends on timing.
         teams = sorted(repr(team.model_dump(exclude={"task"})) for team in result.teams)
         found.append((result.status, result.stop_reason, result.output, result.outputs, teams))
-    return found, simulation.state.memory.progress.state
+    return found, simulation.state.carryover.progress.state
 
 
 def fails_fast(events):

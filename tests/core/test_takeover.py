@@ -6,9 +6,9 @@ from uuid import uuid4
 import pytest
 
 from handloom import Agent
-from handloom.core.drafting import Pen, draft, settle
+from handloom.core.drafting import Stamp, draft, draft_owed
 from handloom.core.guards import SupersededError, admit
-from handloom.core.state import Proposal, Thread
+from handloom.core.thread import Proposal, Thread
 from handloom.teams.app import App
 from handloom_contracts import facts
 from handloom_contracts.messages import Message, ToolCall
@@ -17,10 +17,10 @@ PATH = "clerk/clerk#1"
 
 
 def after(thread, proposal):
-    admit(thread, proposal)
-    pen = Pen("thread", "test", datetime.now(UTC), lambda: uuid4().hex)
-    first, owed = draft(thread, proposal, pen)
-    return [first, *settle(first.after, pen, owed)][-1].after
+    admit(thread, proposal, datetime.now(UTC))
+    stamp = Stamp("thread", "test", datetime.now(UTC), lambda: uuid4().hex)
+    first, owed = draft(thread, proposal, stamp)
+    return [first, *draft_owed(first.after, stamp, owed)][-1].after
 
 
 def test_a_takeover_that_missed_a_tools_start_cannot_start_it_again():
@@ -32,8 +32,8 @@ def test_a_takeover_that_missed_a_tools_start_cannot_start_it_again():
     [call] = thread.run.node(PATH).calls
     start = facts.ToolStarted(call=call, tool="charge")
     takeover = Proposal("run", PATH, start, 2, "new", since=thread.position)
-    admit(thread, takeover)
+    admit(thread, takeover, datetime.now(UTC))
 
     thread = after(thread, Proposal("run", PATH, start, 1, "slow"))
     with pytest.raises(SupersededError):
-        admit(thread, takeover)
+        admit(thread, takeover, datetime.now(UTC))

@@ -161,7 +161,7 @@ async def test_a_damaged_file_is_refused_with_nothing_written(run, client, empty
         (whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :], "damaged"),
         (gzip.compress(b"".join(lines[:-1])), "damaged"),
         ((LOGS / "graph.jsonl").read_bytes(), "not made by"),
-        (gzip.compress(b"".join(lines).replace(b'"format":1', b'"format":2', 1)), "Upgrade"),
+        (gzip.compress(b"".join(lines).replace(b'"format":2', b'"format":3', 1)), "Upgrade"),
     ]
     for content, problem in damaged:
         file.write_bytes(content)

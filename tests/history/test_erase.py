@@ -148,10 +148,10 @@ async def test_workers_and_other_clients_drop_it_from_their_caches(client, serve
     worker = await serve(echo)
     async with handloom.connect() as other:
         await other.run(echo, "large " * 10_000, thread_id="t")
-        buses = [worker.bus, other.bus]
+        engines = [worker.host.engine, other.engine]
 
         def cached():
-            return [len(c) for bus in buses for c in (bus.threads._recent, bus.blobs._cache)]
+            return [len(c) for each in engines for c in (each._recent, each.bus.blobs._cache)]
 
         assert all(cached())
         await client.erase("t")

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 
 from handloom import RoundRobin, node
 from handloom.client.results import result_of
-from handloom.core.drafting import Pen, draft, settle
+from handloom.core.drafting import Stamp, draft, draft_owed
 from handloom.core.fold import fold
 from handloom.core.guards import admit
-from handloom.core.state import Proposal, Thread
 from handloom.core.tasks import NodeTask
+from handloom.core.thread import Proposal, Thread
 from handloom_contracts import facts
 from handloom_contracts.messages import Message, Usage
 
@@ -33,24 +33,26 @@ class Script:
         self.state, self.events, self.stored, self.sequence = Thread(), [], 0, 0
         self._numbers = itertools.count(1)
 
-    def add(self, run, task, fact, settles=True):
+    def add(self, run, task, fact, with_owed=True):
         node = self.state.task(run, task)
         attempt = (node.attempt or 1) if isinstance(node, NodeTask) else None
         proposal = Proposal(run, task, fact, attempt, attempt and (node.worker or "worker"))
-        admit(self.state, proposal)
-        pen = Pen(self.id, "/test", self.now or datetime.now(UTC), lambda: secrets.token_hex(16))
-        first, owed = draft(self.state, proposal, pen)
-        for each in [first, *(settle(first.after, pen, owed) if settles else ())]:
+        admit(self.state, proposal, self.now or datetime.now(UTC))
+        stamp = Stamp(
+            self.id, "/test", self.now or datetime.now(UTC), lambda: secrets.token_hex(16)
+        )
+        first, owed = draft(self.state, proposal, stamp)
+        for each in [first, *(draft_owed(first.after, stamp, owed) if with_owed else ())]:
             self.events.append(each.event)
             self.state = each.after
         return self
 
-    def request(self, text, team, if_busy="queue", settles=True):
+    def request(self, text, team, if_busy="queue", with_owed=True):
         message = Message(role="user", text=text)
         fact = facts.RunRequested(
             app="app", team=team, message=message, max_steps=1000, if_busy=if_busy
         )
-        return self.add(f"run{next(self._numbers)}", team.name, fact, settles)
+        return self.add(f"run{next(self._numbers)}", team.name, fact, with_owed)
 
     @property
     def nodes(self):

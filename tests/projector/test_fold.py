@@ -59,15 +59,15 @@ def step(rng, task):
 
 def act(rng, script):
     state, roll = script.state, rng.random()
-    run, settles = state.run, rng.random() < 0.7
+    run, with_owed = state.run, rng.random() < 0.7
     busy = [task for task in script.nodes if not task.suspended]
-    if state.failed and roll < 0.6:
-        script.add(state.failed.id, state.failed.root.path, facts.RetryRequested())
+    if state.retryable and roll < 0.6:
+        script.add(state.retryable.id, state.retryable.root.path, facts.RetryRequested())
     elif state.queue and roll > 0.9:
-        script.add(rng.choice(state.queue).run, "", facts.CancelRequested(), settles)
+        script.add(rng.choice(state.queue).run, "", facts.CancelRequested(), with_owed)
     elif not run or roll < 0.08:
         if_busy = rng.choice(["queue", "queue", "steer", "steer", "interrupt"])
-        script.request(f"task {roll:.4f}", rng.choice(TEAMS), if_busy, settles)
+        script.request(f"task {roll:.4f}", rng.choice(TEAMS), if_busy, with_owed)
     elif roll < 0.11:
         ending = rng.choice([facts.CancelRequested(), facts.StopRequested()])
         script.add(run.id, run.root.path, ending)

@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from handloom import Agent, Hooks, Media, Veto, node
-from handloom.bus.thread_log import ThreadLog
+from handloom.engine.thread_log import ThreadLog
 from handloom.testing import Call, Say
 from handloom_contracts.facts import ModelStarted, ToolFinished
 from tests.support.waiting import events_of

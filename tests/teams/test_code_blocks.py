@@ -1,6 +1,6 @@
 import pytest
 
-from handloom.teams.code_blocks import CodeBlock, code_blocks
+from handloom.tools.sandbox.code_blocks import CodeBlock, code_blocks
 
 CODE = "if True:\n    print(1)\n"
 

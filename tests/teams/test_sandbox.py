@@ -11,9 +11,9 @@ import psutil
 import pytest
 
 from handloom.errors import UsageError
-from handloom.teams import bubblewrap
-from handloom.teams.code_blocks import CodeBlock
-from handloom.teams.sandbox import Execution, Sandbox
+from handloom.tools.sandbox import bubblewrap
+from handloom.tools.sandbox.code_blocks import CodeBlock
+from handloom.tools.sandbox.sandbox import Execution, Sandbox
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap needs Linux")
 in_both_modes = pytest.mark.parametrize("unsafe", [False, True], ids=["isolated", "unsafe"])
@@ -21,8 +21,8 @@ in_both_modes = pytest.mark.parametrize("unsafe", [False, True], ids=["isolated"
 MIB = 1024 * 1024
 WORKER = """
 import asyncio, sys
-from handloom.teams.code_blocks import CodeBlock
-from handloom.teams.sandbox import Sandbox
+from handloom.tools.sandbox.code_blocks import CodeBlock
+from handloom.tools.sandbox.sandbox import Sandbox
 sandbox = Sandbox(unsafe_no_isolation=sys.argv[1] == "True")
 print(asyncio.run(sandbox.run([CodeBlock("shell", sys.argv[2])])).output, end="")
 """

@@ -3,11 +3,11 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-from handloom.core.drafting import Pen, draft, settle
-from handloom.core.state import Proposal, Thread
+from handloom.core.drafting import Stamp, draft, draft_owed
+from handloom.core.thread import Proposal, Thread
 from handloom_contracts import facts
 from handloom_contracts.messages import Message, ToolCall, Usage
-from handloom_contracts.topology import NodeSpec, Rotation, TeamSpec
+from handloom_contracts.topology import NodeSpec, RoundRobinSpec, TeamSpec
 
 CALLER = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 USAGE = Usage(model_calls=1, input_tokens=100, output_tokens=20, cost=0.25)
@@ -18,7 +18,7 @@ def node(name, *members):
 
 
 def team(name, *members):
-    pattern = Rotation(kind="round_robin")
+    pattern = RoundRobinSpec(kind="round_robin")
     return TeamSpec(
         kind="team", name=name, pattern=pattern, members=members, max_turns=len(members)
     )
@@ -31,7 +31,7 @@ class Story:
         self.thread, self.drafts = Thread(), []
         ids = random.Random(seed)
         start = datetime(2027, 1, 1, tzinfo=UTC)
-        self.pen = Pen(thread, "test", start, lambda: ids.randbytes(16).hex())
+        self.stamp = Stamp(thread, "test", start, lambda: ids.randbytes(16).hex())
         self.request(spec, "r-1", task, traceparent)
 
     def request(self, spec, run, task="Write it.", traceparent=None):
@@ -40,9 +40,9 @@ class Story:
         self.propose(Proposal(run, spec.name, fact, traceparent=traceparent))
 
     def propose(self, proposal):
-        self.pen = self.pen._replace(now=self.pen.now + timedelta(seconds=1))
-        first, owed = draft(self.thread, proposal, self.pen)
-        self.drafts += [first, *settle(first.after, self.pen, owed)]
+        self.stamp = self.stamp._replace(now=self.stamp.now + timedelta(seconds=1))
+        first, owed = draft(self.thread, proposal, self.stamp)
+        self.drafts += [first, *draft_owed(first.after, self.stamp, owed)]
         self.thread = self.drafts[-1].after
 
     @property

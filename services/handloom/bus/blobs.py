@@ -17,8 +17,8 @@ from cachetools import LRUCache
 from pydantic_core import from_json, to_json
 
 from handloom.bus.jetstream import EXPECTED, JetStream, RefusedError
-from handloom.core.series import Series
 from handloom.errors import NotFoundError
+from handloom.series import Series
 from handloom_contracts.messages import Message
 from handloom_contracts.subjects import Subjects, token
 from handloom_contracts.values import Blob, Bulky

@@ -1,6 +1,6 @@
 """One tenant's log, blobs, timers and registry, on one connection."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from nats.aio.client import Client
@@ -8,14 +8,11 @@ from nats.aio.msg import Msg
 
 from handloom.bus import connection, streams
 from handloom.bus.blobs import Blobs
-from handloom.bus.erasing import Eraser
 from handloom.bus.jetstream import JetStream
 from handloom.bus.log import Log
 from handloom.bus.parked import Parked
 from handloom.bus.registry import Registry
-from handloom.bus.threads import Threads
 from handloom.bus.timers import Timers
-from handloom.core.drafting import Draft
 from handloom.redaction import protect_environment
 from handloom.settings import Settings
 from handloom_contracts.facts import Erased
@@ -32,9 +29,7 @@ class Bus:
         self,
         nats: Client,
         settings: Settings,
-        source: str,
         patience: float | None,
-        on_append: Callable[[Draft], None],
     ) -> None:
         self.nats, self.settings = nats, settings
         self.subjects = subjects = Subjects(settings.tenant)
@@ -44,33 +39,27 @@ class Bus:
         self.blobs = Blobs(js, subjects, settings.cache_mb)
         self.parked = Parked(js, subjects, self.log)
         self.registry = Registry(js, subjects)
-        eraser = Eraser(js, subjects, self.log, self.blobs)
-        self.threads = Threads(self.log, self.timers, eraser, source, on_append, settings.cache_mb)
         self.followers = 0
         """How many readers are waiting for news of a thread."""
 
     async def forget(self, tombstone: Msg) -> None:
-        """Drops an erased thread from this process's caches."""
-        thread = EventSubject.parse(tombstone.subject).thread
-        self.blobs.forget(thread)
-        await self.threads.forget(thread)
+        """Drops an erased thread's large values from this process's cache."""
+        self.blobs.forget(EventSubject.parse(tombstone.subject).thread)
 
 
 @asynccontextmanager
 async def open_bus(
     settings: Settings,
-    source: str = "client",
     *,
     wait: float = 0,
     patience: float | None = CALLER_PATIENCE,
-    on_append: Callable[[Draft], None] = lambda _: None,
 ) -> AsyncIterator[Bus]:
     """A service passes `wait=SERVICE_WAIT` and `patience=None`."""
     protect_environment()
     async with connection.server(settings) as settings:
         nats = await connection.connect(settings, wait)
         try:
-            bus = Bus(nats, settings, f"/{source}", wait or 5, on_append)
+            bus = Bus(nats, settings, wait or 5)
             await bus.js.listen()
             await nats.subscribe(bus.subjects.live(None, Erased.type), cb=bus.forget)
             await streams.ensure(bus.js, bus.subjects, settings.replicas)

@@ -1,11 +1,8 @@
 """Durable timers. One that fires only prompts a worker to see whether anything is due."""
 
-import asyncio
-from collections.abc import Sequence
 from datetime import datetime
 
 from handloom.bus.jetstream import JetStream
-from handloom.core.drafting import Draft
 from handloom_contracts.subjects import Subjects, token
 
 
@@ -15,17 +12,6 @@ class Timers:
         self.stream = subjects.store("timers")
         self.fired = subjects.under("due", "*")
         """Where timers fire. The last token is the thread, and the body is the time."""
-
-    async def arm(self, thread: str, drafts: Sequence[Draft]) -> None:
-        """Sets a timer for each alarm that the drafts add. Call it before they are appended."""
-        times = {
-            time
-            for _, before, after in drafts
-            if after.alarms is not before.alarms
-            for time, _ in after.alarms.difference(before.alarms)
-        }
-        if times:
-            await asyncio.gather(*(self.set(thread, time) for time in times))
 
     async def set(self, thread: str, time: datetime) -> None:
         subject = self._subjects.under("timer", token(thread), f"{time:%Y%m%d%H%M%S%f}")

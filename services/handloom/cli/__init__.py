@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from handloom.cli.exiting import abandon_stuck_threads
-from handloom.cli.terminal import plain
+from handloom.cli.terminal.text import plain
 from handloom.errors import HandloomError, UsageError
 
 _MODULES = [

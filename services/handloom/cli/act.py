@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from handloom.cli import options, parsing
-from handloom.cli.terminal import say
+from handloom.cli.terminal.text import say
 from handloom.errors import UsageError
 
 if TYPE_CHECKING:

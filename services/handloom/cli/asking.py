@@ -8,9 +8,9 @@ import termios
 
 from rich.text import Text
 
-from handloom.cli import transcript
-from handloom.cli.display import Screen
 from handloom.cli.parsing import arguments_of
+from handloom.cli.terminal import transcript
+from handloom.cli.terminal.display import Screen
 from handloom.client import Client
 from handloom.client.results import Request
 from handloom.errors import ConflictError, UsageError

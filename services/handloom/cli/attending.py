@@ -9,11 +9,11 @@ from typing import Any, NoReturn
 
 from rich.text import Text
 
-from handloom.cli import transcript
 from handloom.cli.asking import Asking
-from handloom.cli.display import Display, Screen
 from handloom.cli.running import run_service
-from handloom.cli.terminal import print_json, reserve_stdout
+from handloom.cli.terminal import transcript
+from handloom.cli.terminal.display import Display, Screen
+from handloom.cli.terminal.text import print_json, reserve_stdout
 from handloom.client import Client
 from handloom.client.results import Result
 from handloom.client.starting import submit
@@ -29,7 +29,7 @@ _STALL_SECONDS = 2
 
 
 async def start_run(client: Client, request: StartRequest) -> Started:
-    return await submit(client.bus, request, current_traceparent())
+    return await submit(client.engine, request, current_traceparent())
 
 
 class Attendant:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from handloom.cli import options
-from handloom.cli.terminal import print_json, say
+from handloom.cli.terminal.text import print_json, say
 
 if TYPE_CHECKING:
     from handloom.client.backups.file import Summary

@@ -13,7 +13,7 @@ from typing import Self
 import click
 
 from handloom.cli.lifeline import GRACE
-from handloom.cli.terminal import plain
+from handloom.cli.terminal.text import plain
 from handloom.errors import HandloomError, UsageError
 from handloom.teams.app import App
 

@@ -80,7 +80,7 @@ def demo(live: bool, as_json: bool) -> None:
 def _roster(app: "App", pids: Mapping[str, int]) -> "Table":
     from rich.table import Table
 
-    from handloom.cli import transcript
+    from handloom.cli.terminal import transcript
     from handloom.teams.agent import Agent
 
     table = Table("service", "model", "API", "process", box=None, header_style="dim")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from handloom.cli import options
-from handloom.cli.terminal import plain, print_json, reserve_stdout, say
+from handloom.cli.terminal.text import plain, print_json, reserve_stdout, say
 from handloom.errors import UsageError
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from handloom.cli import options
-from handloom.cli.terminal import one_line, print_json, print_table, reserve_stdout, say
+from handloom.cli.terminal.text import one_line, print_json, print_table, reserve_stdout, say
 
 if TYPE_CHECKING:
     from handloom.client import Client
@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 @options.as_json
 def show(thread: str, at: int | None, as_json: bool) -> None:
     """Show a thread's conversation, state and open requests."""
-    from handloom.cli import transcript
-    from handloom.cli.display import Screen
     from handloom.cli.running import with_client
+    from handloom.cli.terminal import transcript
+    from handloom.cli.terminal.display import Screen
 
     snapshot = with_client(lambda client: client.snapshot(thread, at))
     if as_json:

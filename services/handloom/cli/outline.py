@@ -9,7 +9,7 @@ from dotenv import load_dotenv
 
 from handloom.cli.children import workers
 from handloom.cli.preparing import load_to_host
-from handloom.cli.terminal import reserve_stdout
+from handloom.cli.terminal.text import reserve_stdout
 from handloom.errors import HandloomError, UsageError
 from handloom_contracts.values import Value
 

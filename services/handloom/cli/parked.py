@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from handloom.cli import options
-from handloom.cli.terminal import one_line, print_json, say
+from handloom.cli.terminal.text import one_line, print_json, say
 from handloom.errors import NotFoundError, UsageError
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from handloom.cli import options
-from handloom.cli.terminal import one_line, print_json, print_table, say
+from handloom.cli.terminal.text import one_line, print_json, print_table, say
 
 if TYPE_CHECKING:
     from handloom.client import Client

@@ -11,7 +11,7 @@ from watchfiles import PythonFilter, awatch
 from handloom.cli.children import Children
 from handloom.cli.lifeline import GRACE
 from handloom.cli.outline import UNCACHED, Outline
-from handloom.cli.terminal import say
+from handloom.cli.terminal.text import say
 from handloom.client import Client
 from handloom.errors import HandloomError
 from handloom.gateway import address, listen

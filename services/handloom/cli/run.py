@@ -92,7 +92,7 @@ def submit(team: str, task: str, detach: bool, wait: bool, as_json: bool, **give
 
     from handloom.cli.attending import Attendant, start_run
     from handloom.cli.running import with_client
-    from handloom.cli.terminal import print_json, say
+    from handloom.cli.terminal.text import print_json, say
     from handloom.client import Client
     from handloom.client.connecting import open_client
     from handloom.settings import Settings

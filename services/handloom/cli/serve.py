@@ -5,7 +5,7 @@ import logging
 import click
 
 from handloom.cli import options
-from handloom.cli.terminal import say
+from handloom.cli.terminal.text import say
 
 logger = logging.getLogger(__name__)
 

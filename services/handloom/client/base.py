@@ -1,21 +1,21 @@
 """What every part of the client stands on."""
 
-from handloom.bus.bus import Bus
-from handloom.bus.thread_log import ThreadLog
+from handloom.engine.engine import Engine
+from handloom.engine.thread_log import ThreadLog
 from handloom.errors import NotFoundError, UsageError
 
 LONGEST_ID = 256
 
 
 class Part:
-    def __init__(self, bus: Bus) -> None:
-        self.bus = bus
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self.bus = engine, engine.bus
 
     async def _open(self, thread_id: str) -> ThreadLog:
         """An existing thread, read to its end."""
-        log = self.bus.threads.open(checked_id(thread_id))
+        log = self.engine.open(checked_id(thread_id))
         state = await log.sync()
-        self.bus.threads.keep(log)
+        self.engine.keep(log)
         if state.erased:
             raise erased(thread_id)
         if not state.position:

@@ -9,6 +9,7 @@ from anyio.from_thread import start_blocking_portal
 from handloom.bus.bus import open_bus
 from handloom.client.blocking import BlockingClient
 from handloom.client.client import Client
+from handloom.engine.engine import start_engine
 from handloom.settings import Settings
 from handloom.telemetry import Telemetry
 
@@ -17,8 +18,8 @@ from handloom.telemetry import Telemetry
 async def open_client(settings: Settings, *, wait: float = 0) -> AsyncIterator[Client]:
     telemetry = Telemetry()
     try:
-        async with open_bus(settings, wait=wait, on_append=telemetry.record) as bus:
-            yield Client(bus)
+        async with open_bus(settings, wait=wait) as bus:
+            yield Client(await start_engine(bus, "client", telemetry.record))
     finally:
         telemetry.close()
 

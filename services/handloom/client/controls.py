@@ -3,15 +3,15 @@
 import getpass
 from typing import Any
 
-from handloom.bus.packing import pack
-from handloom.bus.thread_log import ThreadLog
 from handloom.client.base import Part
-from handloom.client.starting import overridden
-from handloom.core.state import Proposal, Run
 from handloom.core.tasks import TeamTask
+from handloom.core.teams.limits import overridden
+from handloom.core.thread import Proposal, Run
 from handloom.core.tree import reopen
+from handloom.engine.packing import pack
+from handloom.engine.thread_log import ThreadLog
 from handloom.errors import ConflictError, NotFoundError, UsageError
-from handloom.teams.user_code import as_message
+from handloom.user_code.values import as_message
 from handloom_contracts import facts
 from handloom_contracts.requests import Started
 from handloom_contracts.topology import Budget
@@ -51,7 +51,7 @@ class Controls(Part):
         """Ends the run now. Calls in flight are interrupted, and partial text is kept."""
         log = await self._open(thread_id)
         # Settled here, so that a run with no live worker ends too.
-        return await self._tell(log, run_id, facts.CancelRequested(detail=detail), settles=True)
+        return await self._tell(log, run_id, facts.CancelRequested(detail=detail), with_owed=True)
 
     async def stop(self, thread_id: str, run_id: str | None = None) -> Started:
         """Ends the run once the current turn has finished."""
@@ -65,7 +65,7 @@ class Controls(Part):
         `budget` replaces the limits that it sets, in the outermost team or in the nested `team`.
         """
         log = await self._open(thread_id)
-        failed = log.state.failed
+        failed = log.state.retryable
         budget = overridden(_budget_of(failed, team), budget) if failed and budget else None
         retry = facts.RetryRequested(budget=budget, team=team)
         return await self._tell(log, failed.id if failed else "", retry)
@@ -95,16 +95,16 @@ class Controls(Part):
         fact: facts.Input,
         *,
         task: str | None = None,
-        settles: bool = False,
+        with_owed: bool = False,
     ) -> Started:
         """By default it is about the run under way, or else the next in the queue."""
-        run = log.state.run or log.state.failed
+        run = log.state.run or log.state.retryable
         if run_id is None:
             waiting = [log.state.run.request] if log.state.run else log.state.queue
             run_id = waiting[0].run if waiting else ""
         task = task or (run.root.path if run and run.id == run_id else "")
         fact = await pack(fact, log.id, None, self.bus.blobs)
-        await log.commit(Proposal(run_id, task, fact), settles=settles)
+        await log.commit(Proposal(run_id, task, fact), with_owed=with_owed)
         return Started(thread_id=log.id, run_id=run_id)
 
 

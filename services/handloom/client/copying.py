@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from handloom.bus.appender import batches
 from handloom.bus.bus import Bus
-from handloom.bus.packing import digests_in
-from handloom.bus.thread_log import ThreadLog
 from handloom.client.base import checked_id, erased
 from handloom.client.following import Follower
 from handloom.core.fold import fold
 from handloom.core.forking import calls_in_doubt
-from handloom.core.state import Proposal
+from handloom.core.thread import Proposal
+from handloom.engine.engine import Engine
+from handloom.engine.packing import digests_in
+from handloom.engine.thread_log import ThreadLog
 from handloom.errors import ConflictError
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact, Forked
@@ -40,10 +41,14 @@ async def read_thread(bus: Bus, thread_id: str) -> list[Event[Fact]]:
 
 
 async def copy(
-    bus: Bus, events: Events, position: int, target: str, blob: Callable[[str], Awaitable[bytes]]
+    engine: Engine,
+    events: Events,
+    position: int,
+    target: str,
+    blob: Callable[[str], Awaitable[bytes]],
 ) -> Copy:
     """Copies the first `position` of `events`. It goes on from where an earlier try stopped."""
-    log, wanted = bus.threads.open(checked_id(target)), events[:position]
+    bus, log, wanted = engine.bus, engine.open(checked_id(target)), events[:position]
     while not await _is_done(bus, log, wanted):
         if (written := log.state.position) < position:
             await _write(bus, log, wanted[written:], blob)
@@ -68,7 +73,7 @@ async def _is_done(bus: Bus, log: ThreadLog, wanted: Events) -> bool:
     """Raises if the thread holds anything but this copy, or a start of it."""
     if (state := await log.sync()).erased:
         # This overwrites whatever was uploaded since the tombstone.
-        await log.settle()
+        await log.append_owed()
         raise erased(log.id)
     there = (await read_thread(bus, log.id))[: state.position]
     count = copied(there)

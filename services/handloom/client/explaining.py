@@ -5,8 +5,8 @@ from typing import Literal
 
 from handloom.bus.registry import Replica
 from handloom.core.decide import decide
-from handloom.core.state import Run, Thread
 from handloom.core.tasks import NodeTask, TeamTask, parent_path
+from handloom.core.thread import Run, Thread
 from handloom_contracts.values import Value
 
 Kind = Literal[

@@ -12,12 +12,12 @@ from typing import BinaryIO, Literal
 from pydantic import PositiveInt, ValidationError
 from pydantic_core import from_json
 
-from handloom.bus.packing import LARGEST_EVENT, digests_in
 from handloom.client.files import reading
 from handloom.core.fold import evolve
-from handloom.core.state import Thread
+from handloom.core.thread import Thread
+from handloom.engine.packing import LARGEST_EVENT, digests_in
 from handloom.errors import UsageError, problems
-from handloom_contracts.events import FORMAT, Event, UnknownEventError, decode
+from handloom_contracts.events import FORMAT, READABLE, Event, UnknownEventError, decode
 from handloom_contracts.facts import Erased, Fact, RunRequested
 from handloom_contracts.topology import walk
 from handloom_contracts.values import Value
@@ -121,7 +121,7 @@ def _header(line: bytes) -> _Header:
         fields = None
     if not isinstance(fields, dict) or fields.get("type") != "handloom.export":
         raise ValueError("it is not an export's header. Make the file with `handloom export`")
-    if isinstance(format := fields.get("format"), int) and format != FORMAT:
+    if isinstance(format := fields.get("format"), int) and format not in READABLE:
         raise ValueError(f"it is of format {format}, not {FORMAT}. Upgrade Handloom to read it")
     return _Header.model_validate(fields)
 

@@ -14,8 +14,8 @@ from nats.errors import Error as NatsError
 
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import Stored, copy_in
-from handloom.bus.reading import MalformedError, advance
-from handloom.core.state import Thread
+from handloom.core.thread import Thread
+from handloom.engine.reading import MalformedError, advance
 from handloom_contracts.deltas import Delta
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact

@@ -7,14 +7,14 @@ from collections.abc import AsyncGenerator
 from contextlib import suppress
 from functools import partial
 
-from handloom.bus.reading import parse
 from handloom.client.base import Part, checked_id, no_thread
 from handloom.client.copying import Copy, Events, copied, copy, read_thread
 from handloom.client.exports import Source, lines_of, read_export
 from handloom.client.files import replacing
 from handloom.client.projection import forget_erased
 from handloom.core.guards import AlreadyRecordedError
-from handloom.core.state import Proposal
+from handloom.core.thread import Proposal
+from handloom.engine.reading import parse
 from handloom.errors import ConflictError, NotFoundError
 from handloom_contracts.facts import Erased
 from handloom_contracts.subjects import COPY, EventSubject
@@ -47,7 +47,7 @@ class History(Part):
         if target == thread_id:
             raise ConflictError("A thread cannot be forked onto itself. Give another thread id.")
         blob = partial(self.bus.blobs.get, thread_id)
-        return await copy(self.bus, events, position, target, blob)
+        return await copy(self.engine, events, position, target, blob)
 
     async def export_lines(self, thread_id: str) -> AsyncGenerator[bytes]:
         """The thread as JSON Lines, large values included. Each line ends in a newline."""
@@ -66,16 +66,16 @@ class History(Part):
         export = await asyncio.to_thread(read_export, source)
         events = export.events
         target = events[0].thread if new_thread_id is None else new_thread_id
-        return await copy(self.bus, events, len(events), target, export.blob)
+        return await copy(self.engine, events, len(events), target, export.blob)
 
     async def erase(self, thread_id: str) -> Erasure:
         """Overwrites the thread's content for good, and ends its run. Its id stays taken."""
-        log = self.bus.threads.open(checked_id(thread_id))
+        log = self.engine.open(checked_id(thread_id))
         if not (await log.sync()).position:
             raise no_thread(thread_id)
         with suppress(AlreadyRecordedError):
             await log.commit(Proposal("", "", Erased()))
-        self.bus.threads.keep(log)
+        self.engine.keep(log)
         await forget_erased(self.bus)
         return Erasure(thread_id=thread_id, forks=await self._forks(thread_id))
 

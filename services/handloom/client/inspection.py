@@ -3,16 +3,16 @@
 from collections.abc import AsyncGenerator
 from typing import Any, Literal
 
-from handloom.bus.packing import unpack
 from handloom.bus.parked import ParkedEvent
 from handloom.bus.registry import Deployment
 from handloom.client import agents, explaining
 from handloom.client.base import Part, checked_id, no_thread
 from handloom.client.following import Follower
 from handloom.client.results import Request
-from handloom.core.shared_state import value_of
-from handloom.core.state import Thread, expiry
 from handloom.core.tasks import NodeTask
+from handloom.core.teams.state import value_of
+from handloom.core.thread import Thread, expiry
+from handloom.engine.packing import unpack
 from handloom.errors import NotFoundError
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Asked, Fact
@@ -52,7 +52,7 @@ class Inspection(Part):
         """The thread now, or just after the event at `position`."""
         thread = await self._folded(thread_id, position)
         run = thread.run
-        progress = run.root.progress if run else thread.memory.progress
+        progress = run.root.progress if run else thread.carryover.progress
         load = self.bus.blobs.load
         return Snapshot(
             thread_id=thread_id,
@@ -62,7 +62,7 @@ class Inspection(Part):
             else "running"
             if run or thread.queue
             else "idle",
-            team=run.root.path if run else thread.memory.team,
+            team=run.root.path if run else thread.carryover.team,
             run_id=run.id if run else None,
             queued=[request.run for request in thread.queue],
             active=sorted(p for p, t in run.tasks.items() if isinstance(t, NodeTask))

@@ -55,7 +55,8 @@ class Listing(Inspection):
         cursor: str | None = None,
     ) -> Page[ThreadSummary]:
         """Newest first. `search` is plain text to find in a thread's title or id."""
-        return await self._ask(
+        return await ask(
+            self.bus,
             Page[ThreadSummary],
             ThreadsQuery,
             status=status,
@@ -79,7 +80,7 @@ class Listing(Inspection):
 
     async def inbox(self, *, limit: int = 50, cursor: str | None = None) -> Page[Request]:
         """What all threads are asking people, oldest first."""
-        page = await self._ask(Page[Event[Asked]], InboxQuery, limit=limit, cursor=cursor)
+        page = await ask(self.bus, Page[Event[Asked]], InboxQuery, limit=limit, cursor=cursor)
         requests = []
         for asked in page.items:
             # Its thread may have been erased since, with its large values.
@@ -92,40 +93,41 @@ class Listing(Inspection):
     ) -> AsyncIterator[T]:
         cursor = None
         while True:
-            page = await self._ask(reply, kind, limit=LARGEST_PAGE, cursor=cursor, **terms)
+            page = await ask(self.bus, reply, kind, limit=LARGEST_PAGE, cursor=cursor, **terms)
             for item in page.items:
                 yield item
             if not (cursor := page.cursor):
                 return
 
-    async def _ask(self, reply: type[Page[T]], kind: type[Query], **terms: Any) -> Page[T]:
+
+async def ask(bus: Bus, reply: type[Page[T]], kind: type[Query], **terms: Any) -> Page[T]:
+    try:
+        query = kind(**terms).model_dump_json(exclude_none=True).encode()
+    except ValidationError as error:
+        raise UsageError(f"Correct the query: {problems(error)}") from None
+    subject, began = bus.subjects.under("query", kind.name), time.monotonic()
+    while True:
+        patience = _PATIENCE
         try:
-            query = kind(**terms).model_dump_json(exclude_none=True).encode()
-        except ValidationError as error:
-            raise UsageError(f"Correct the query: {problems(error)}") from None
-        subject, began = self.bus.subjects.under("query", kind.name), time.monotonic()
-        while True:
-            patience = _PATIENCE
-            try:
-                answer = from_json((await self.bus.nats.request(subject, query, _ONE_TRY)).data)
-            except NoRespondersError:
-                problem = "The projector is catching up with the log. Try again."
-                if not await tell_projectors(self.bus, PING):
-                    patience = _GRACE
-                    problem = "No projector is running. Start one with `handloom projector`."
-            except NatsError as error:
-                problem = f"The projector did not answer ({error}). Check it and NATS."
-            else:
-                if "error" not in answer:
-                    return reply.model_validate(answer)
-                refusal = Refusal.model_validate(answer)
-                if refusal.error != UnavailableError.__name__:
-                    missing = refusal.error == NotFoundError.__name__
-                    raise (NotFoundError if missing else UsageError)(refusal.message)
-                problem = refusal.message
-            if time.monotonic() - began > patience:
-                raise UnavailableError(problem)
-            await asyncio.sleep(0.05)
+            answer = from_json((await bus.nats.request(subject, query, _ONE_TRY)).data)
+        except NoRespondersError:
+            problem = "The projector is catching up with the log. Try again."
+            if not await tell_projectors(bus, PING):
+                patience = _GRACE
+                problem = "No projector is running. Start one with `handloom projector`."
+        except NatsError as error:
+            problem = f"The projector did not answer ({error}). Check it and NATS."
+        else:
+            if "error" not in answer:
+                return reply.model_validate(answer)
+            refusal = Refusal.model_validate(answer)
+            if refusal.error != UnavailableError.__name__:
+                missing = refusal.error == NotFoundError.__name__
+                raise (NotFoundError if missing else UsageError)(refusal.message)
+            problem = refusal.message
+        if time.monotonic() - began > patience:
+            raise UnavailableError(problem)
+        await asyncio.sleep(0.05)
 
 
 async def tell_projectors(bus: Bus, subject: str) -> bool:

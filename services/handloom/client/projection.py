@@ -6,9 +6,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from handloom.bus.bus import Bus
-from handloom.client.listing import Listing
+from handloom.client.listing import ask
 from handloom.errors import UnavailableError
 from handloom.settings import Settings
+from handloom_contracts.queries import Page, ThreadsQuery, ThreadSummary
 
 
 def database_path(settings: Settings) -> Path:
@@ -39,4 +40,4 @@ async def forget_erased(bus: Bus) -> None:
     except Timeout:
         # A projector reads on before it answers.
         with suppress(UnavailableError):
-            await Listing(bus).threads(limit=1)
+            await ask(bus, Page[ThreadSummary], ThreadsQuery, limit=1)

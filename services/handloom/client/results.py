@@ -32,7 +32,7 @@ class Request(Value):
 class TeamResult(Value):
     namespace: str
     task: str
-    status: Literal["completed", "failed", "cancelled", "waiting"]
+    status: Literal["completed", "incomplete", "failed", "cancelled", "waiting"]
     stop_reason: str
     detail: str
     output: Any

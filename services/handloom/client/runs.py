@@ -15,8 +15,8 @@ from handloom.client.starting import submit
 from handloom.client.watch import Watch
 from handloom.errors import NotFoundError, UsageError, problems
 from handloom.teams.member import Member, name_of
-from handloom.teams.user_code import jsonable
 from handloom.telemetry import current_traceparent
+from handloom.user_code.values import jsonable
 from handloom_contracts import facts
 from handloom_contracts.deltas import Delta
 from handloom_contracts.messages import Media
@@ -54,7 +54,7 @@ class Runs(Inspection):
             )
         except ValidationError as error:
             raise UsageError(f"Correct the request: {problems(error)}") from None
-        return await submit(self.bus, request, traceparent)
+        return await submit(self.engine, request, traceparent)
 
     async def run(self, team: str | Member, task: Any, **options: Unpack[RunOptions]) -> Result:
         """Starts a run and waits until it ends, or must wait for a person."""
@@ -143,7 +143,7 @@ class Runs(Inspection):
 
     def _follower(self, thread_id: str, watch: Watch) -> Follower:
         """If this client has only just started the run, nothing before it needs reading."""
-        log = self.bus.threads.open(thread_id)
+        log = self.engine.open(thread_id)
         for request in log.state.queue[-1:]:
             is_last = (request.run, request.position) == (watch.run_id, log.state.position)
             if is_last and request.data.if_busy != "steer":
@@ -153,7 +153,7 @@ class Runs(Inspection):
 
 
 async def _at_rest(watch: Watch, follower: Follower, wait: bool) -> bool:
-    can_be_retried = (failed := follower.state.failed) and failed.id == watch.run_id
+    can_be_retried = (failed := follower.state.retryable) and failed.id == watch.run_id
     if watch.ended and not can_be_retried:
         return True
     # A pause may have been answered, and a failure retried, past what a replica has shown.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from handloom.core.series import Series
+from handloom.series import Series
 from handloom_contracts.facts import (
     Compacted,
     Failed,
@@ -31,7 +31,7 @@ class Turn(NamedTuple):
     steps: Sequence[Message] = ()
     """An agent's tool calls and their results."""
     summary: Compacted | None = None
-    remains: "Task | None" = None
+    unfinished: "Task | None" = None
     """If it failed, the task as it stood, for a retry."""
 
     @property

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from handloom.core import rules
-from handloom.core.moves import End, Give
-from handloom.core.state import Proposal, Run, Thread, expiry
+from handloom.core.patterns.moves import End, Give
 from handloom.core.tasks import Call, NodeTask, Task, TeamTask, child_path
+from handloom.core.teams import rules
+from handloom.core.thread import Proposal, Run, Thread, expiry
 from handloom_contracts import facts
 from handloom_contracts.facts import Assignment, Fact, Order
 from handloom_contracts.messages import Message

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from handloom.core import fold
 from handloom.core.decide import decide, overdue
-from handloom.core.state import Proposal, Thread
 from handloom.core.tasks import NodeTask, Task, key_of, parent_path
+from handloom.core.thread import Proposal, Thread
 from handloom_contracts import facts, subjects
 from handloom_contracts.events import FORMAT, TYPE_PREFIX, Event, event_class
 from handloom_contracts.facts import Fact
@@ -23,7 +23,7 @@ class Draft(NamedTuple):
     after: Thread
 
 
-class Pen(NamedTuple):
+class Stamp(NamedTuple):
     """What the shell lends to the core, which has no clock or ids of its own."""
 
     thread: str
@@ -33,10 +33,10 @@ class Pen(NamedTuple):
 
 
 def draft(
-    thread: Thread, proposal: Proposal, pen: Pen, event_id: str | None = None
+    thread: Thread, proposal: Proposal, stamp: Stamp, event_id: str | None = None
 ) -> tuple[Draft, list[Proposal]]:
     """The proposal's event, and what is owed next."""
-    event = _stamp(thread, proposal, pen, event_id or pen.new_id())
+    event = _event(thread, proposal, stamp, event_id or stamp.new_id())
     after = fold.evolve(thread, event)
     owed = decide(after)
     first = owed[0].fact if owed else None
@@ -49,21 +49,21 @@ def draft(
     return Draft(event, thread, after), owed
 
 
-def settle(thread: Thread, pen: Pen, owed: list[Proposal] | None = None) -> Iterator[Draft]:
+def draft_owed(thread: Thread, stamp: Stamp, owed: list[Proposal] | None = None) -> Iterator[Draft]:
     """The events owed, until none are."""
     owed = decide(thread) if owed is None else owed
-    while owed := owed or overdue(thread, pen.now):
+    while owed := owed or overdue(thread, stamp.now):
         *independent, last = owed
         for proposal in independent:
-            event = _stamp(thread, proposal, pen, pen.new_id())
+            event = _event(thread, proposal, stamp, stamp.new_id())
             before, thread = thread, fold.evolve(thread, event)
             yield Draft(event, before, thread)
-        step, owed = draft(thread, last, pen)
+        step, owed = draft(thread, last, stamp)
         thread = step.after
         yield step
 
 
-def _stamp(thread: Thread, proposal: Proposal, pen: Pen, event_id: str) -> Event[Fact]:
+def _event(thread: Thread, proposal: Proposal, stamp: Stamp, event_id: str) -> Event[Fact]:
     fact, run = proposal.fact, thread.run
     task = thread.task(proposal.run, proposal.task)
     node = task if isinstance(task, NodeTask) else None
@@ -74,11 +74,11 @@ def _stamp(thread: Thread, proposal: Proposal, pen: Pen, event_id: str) -> Event
     return event_class(fact.type)(
         specversion="1.0",
         id=event_id,
-        source=pen.source,
+        source=stamp.source,
         type=TYPE_PREFIX + fact.type,
-        time=pen.now,
+        time=stamp.now,
         format=FORMAT,
-        thread=pen.thread,
+        thread=stamp.thread,
         position=thread.position + 1,
         run=proposal.run,
         taskpath=proposal.task,
@@ -115,7 +115,7 @@ def _traceparent(
     """Every event of a run names the run's trace, and the span of the task that it is about."""
     if isinstance(proposal.fact, facts.RunRequested):
         return proposal.traceparent or f"00-{event_id}-{key_of(event_id)[:16]}-01"
-    runs = (run.request for run in (thread.run, thread.failed) if run)
+    runs = (run.request for run in (thread.run, thread.retryable) if run)
     request = next((r for r in (*runs, *thread.queue) if r.run == proposal.run), None)
     if not request or not (caller := request.traceparent):
         return None

@@ -10,7 +10,7 @@ from functools import reduce
 from typing import cast
 
 from handloom.core import journal, tree
-from handloom.core.state import Memory, Run, Thread
+from handloom.core.thread import Carryover, Run, Thread
 from handloom_contracts import facts
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact
@@ -53,7 +53,7 @@ def apply(thread: Thread, event: Event[Fact]) -> Thread:
 def _apply_to_run(run: Run, event: Event[Fact]) -> Run:
     match fact := event.data:
         case facts.Outcome():
-            return tree.close(journal.settle(run, event), event.task, fact)
+            return tree.close(journal.close_model_call(run, event), event.task, fact)
         case facts.Assigned():
             return run
         case facts.TeamStarted():
@@ -103,8 +103,8 @@ def _dequeue(thread: Thread, run_id: str) -> tuple[Thread, Event[facts.RunReques
 
 def _started(thread: Thread, event: Event[Fact]) -> Thread:
     thread, request = _dequeue(thread, event.run)
-    run = tree.plant(request, thread.memory, thread.unheard)
-    return thread._replace(run=run, unheard=(), failed=None)
+    run = tree.start_run(request, thread.carryover, thread.unheard)
+    return thread._replace(run=run, unheard=(), retryable=None)
 
 
 def _steered(thread: Thread, event: Event[Fact]) -> Thread:
@@ -120,14 +120,16 @@ def _ended(thread: Thread, event: Event[Fact]) -> Thread:
     failed = cast("facts.RunEnded", event.data).status == "failed"
     progress = tree.progress_so_far(run.root)
     # Writes that a reducer refused would fail every later run too.
-    memory = Memory(run.root.spec.name, progress._replace(unmerged=()) if failed else progress)
-    return thread._replace(run=None, memory=memory, failed=run if failed else None)
+    carryover = Carryover(
+        run.root.spec.name, progress._replace(unmerged=()) if failed else progress
+    )
+    return thread._replace(run=None, carryover=carryover, retryable=run if failed else None)
 
 
 def _retry_requested(thread: Thread, event: Event[Fact]) -> Thread:
-    assert thread.failed, "there is no failed run to retry"
+    assert thread.retryable, "there is no failed run to retry"
     retry = cast("facts.RetryRequested", event.data)
-    return thread._replace(run=tree.reopen(thread.failed, retry, event.time), failed=None)
+    return thread._replace(run=tree.reopen(thread.retryable, retry, event.time), retryable=None)
 
 
 def _forked(thread: Thread, event: Event[Fact]) -> Thread:

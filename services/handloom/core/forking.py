@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 
 from handloom.core.fold import evolve, fold
-from handloom.core.state import Thread
 from handloom.core.tasks import Call, NodeTask
+from handloom.core.thread import Thread
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact, Forked, ToolStarted
 

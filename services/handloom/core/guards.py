@@ -1,8 +1,10 @@
 """Whether a proposal may be appended. It is checked against the very state that it would follow."""
 
+from datetime import datetime
+
 from handloom.core import budgets
-from handloom.core.state import Proposal, Thread
 from handloom.core.tasks import NodeTask
+from handloom.core.thread import Proposal, Thread, expiry
 from handloom.errors import ConflictError, HandloomError, NotFoundError
 from handloom_contracts import facts
 
@@ -33,10 +35,10 @@ class OverBudgetError(HandloomError):
         self.reason = reason
 
 
-def admit(thread: Thread, proposal: Proposal) -> None:
+def admit(thread: Thread, proposal: Proposal, now: datetime) -> None:
     """Raises the reason if it may not."""
     if isinstance(proposal.fact, facts.Input):
-        _admit_input(thread, proposal)
+        _admit_input(thread, proposal, now)
     else:
         _admit_step(thread, proposal)
 
@@ -73,7 +75,7 @@ def holds(node: NodeTask, attempt: int, worker: str | None) -> bool:
     return not node.suspended and (claimed or node.attempt == attempt - 1)
 
 
-def _admit_input(thread: Thread, proposal: Proposal) -> None:
+def _admit_input(thread: Thread, proposal: Proposal, now: datetime) -> None:
     fact, run = proposal.fact, thread.run
     if isinstance(fact, facts.Erased):
         if thread.erased:
@@ -95,19 +97,25 @@ def _admit_input(thread: Thread, proposal: Proposal) -> None:
             pass
         case facts.CancelRequested() | facts.StopRequested() if not under_way:
             raise ConflictError("That run is not under way, so there is nothing to end.")
-        case facts.RetryRequested() if run or thread.queue or not thread.failed:
+        case facts.RetryRequested() if run or thread.queue or not thread.retryable:
             raise ConflictError("Only a thread's last run can be retried, and only if it failed.")
         case facts.Forked() if not thread.copying:
             raise ConflictError("This thread is live already.")
         case facts.Answered():
-            _admit_answer(thread, proposal, fact)
+            _admit_answer(thread, proposal, fact, now)
 
 
-def _admit_answer(thread: Thread, proposal: Proposal, fact: facts.Answered) -> None:
+def _admit_answer(thread: Thread, proposal: Proposal, fact: facts.Answered, now: datetime) -> None:
     node = thread.task(proposal.run, proposal.task)
     calls = node.calls.values() if isinstance(node, NodeTask) and not node.halt else ()
-    asked = [c.request.data for c in calls if c.request and c.request.data.request == fact.request]
+    asked = [c.request for c in calls if c.request and c.request.data.request == fact.request]
     if not asked:
         raise ConflictError(f"Request {fact.request!r} is not open. Each is answered only once.")
-    if fact.decision not in (allowed := _ANSWERS[asked[0].kind]):
+    if (expires := expiry(asked[0])) and expires <= now:
+        raise ConflictError(f"Request {fact.request!r} expired unanswered, so it is rejected.")
+    if fact.role == facts.USER and asked[0].data.audience != facts.USER:
+        raise ConflictError(f"Request {fact.request!r} is for staff, and a user cannot answer it.")
+    if fact.role == facts.USER and fact.decision == "approve" and fact.message:
+        raise ConflictError("A user cannot edit a call's arguments. Approve or reject it as it is.")
+    if fact.decision not in (allowed := _ANSWERS[asked[0].data.kind]):
         raise ConflictError(f"Request {fact.request!r} takes one of: {', '.join(allowed)}.")

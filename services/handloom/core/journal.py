@@ -4,14 +4,14 @@ from datetime import timedelta
 from typing import cast
 
 from handloom.core import budgets
-from handloom.core.state import Run
 from handloom.core.tasks import Call, NodeTask, key_of
+from handloom.core.thread import Run
 from handloom_contracts import facts
 from handloom_contracts.events import Event
 from handloom_contracts.messages import Message
 
 
-def settle(run: Run, event: Event[facts.Fact]) -> Run:
+def close_model_call(run: Run, event: Event[facts.Fact]) -> Run:
     """If the event is the outcome of a model call, closes that call and charges its usage."""
     fact = event.data
     if not isinstance(fact, facts.Metered) or fact.usage is None:
@@ -24,7 +24,7 @@ def settle(run: Run, event: Event[facts.Fact]) -> Run:
 
 
 def record(run: Run, event: Event[facts.Fact]) -> Run:
-    run = settle(run, event)
+    run = close_model_call(run, event)
     node = run.node(event.task)
     if event.attempt and isinstance(event.data, facts.Journal):
         node = node._replace(attempt=event.attempt, worker=event.worker, written=event.position)
@@ -49,9 +49,11 @@ def _record(node: NodeTask, event: Event[facts.Fact]) -> NodeTask:
         case facts.ToolFinished():
             call = node.calls[fact.call]
             # Once a halted task is due, only `decide` closes its calls.
-            unfinished = call.returned.failure if call.returned else node.halt and node.due
-            remains = call if unfinished else None
-            return _with(node, call._replace(running=False, result=fact.message, remains=remains))
+            cut_short = call.returned.failure if call.returned else node.halt and node.due
+            unfinished = call if cut_short else None
+            return _with(
+                node, call._replace(running=False, result=fact.message, unfinished=unfinished)
+            )
         case facts.Delegated():
             return _with(node, node.calls[fact.call]._replace(delegated=fact, started=event.time))
         case facts.Asked():

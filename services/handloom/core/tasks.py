@@ -14,8 +14,8 @@ from typing import NamedTuple
 from rpds import HashTrieMap
 
 from handloom.core.conversation import Conversation, Turn
-from handloom.core.series import Series
-from handloom.core.shared_state import SharedState
+from handloom.core.teams.state import SharedState
+from handloom.series import Series
 from handloom_contracts.events import Event
 from handloom_contracts.facts import (
     Answered,
@@ -91,7 +91,7 @@ class Call(NamedTuple):
     child: str | None = None
     returned: Turn | None = None
     result: Message | None = None
-    remains: "Call | None" = None
+    unfinished: "Call | None" = None
     """If a halt or a failed delegate gave it its result, the call as it stood, for a retry."""
 
     @property
@@ -113,7 +113,7 @@ class NodeTask(NamedTuple):
     path: str
     spec: NodeSpec
     start: Start
-    ticket: int
+    work_item: int
     """The position of the event that is its work item, or 0 if it needs a new one."""
     attempt: int = 0
     worker: str | None = None
@@ -161,8 +161,10 @@ class NodeTask(NamedTuple):
     @property
     def due(self) -> bool:
         if self.halt:
-            return not self.open and (self.halt.abandoned or not self.ticket or not self.in_flight)
-        if not self.ticket or (self.calls and any(call.due for call in self.calls.values())):
+            return not self.open and (
+                self.halt.abandoned or not self.work_item or not self.in_flight
+            )
+        if not self.work_item or (self.calls and any(call.due for call in self.calls.values())):
             return True
         return self.suspended and not self.alarm and not self.blocked
 

@@ -3,10 +3,6 @@
 from datetime import datetime, timedelta
 
 from handloom.core.conversation import Conversation, Turn, failure_in
-from handloom.core.progress import advance
-from handloom.core.series import Series
-from handloom.core.shared_state import changed
-from handloom.core.state import Memory, Run
 from handloom.core.tasks import (
     Call,
     Halt,
@@ -19,6 +15,10 @@ from handloom.core.tasks import (
     key_of,
     parent_path,
 )
+from handloom.core.teams.progress import advance
+from handloom.core.teams.state import changed
+from handloom.core.thread import Carryover, Run
+from handloom.series import Series
 from handloom_contracts.events import Event
 from handloom_contracts.facts import (
     Assignment,
@@ -37,12 +37,14 @@ TIME_TO_REPORT = timedelta(seconds=3)
 """How long an interrupted step has to record its partial text and close its calls."""
 
 
-def plant(request: Event[RunRequested], memory: Memory, unheard: tuple[Message, ...]) -> Run:
+def start_run(
+    request: Event[RunRequested], carryover: Carryover, unheard: tuple[Message, ...]
+) -> Run:
     """A new run, whose only task is its team's."""
     spec, message = request.data.team, request.data.message
-    progress = Progress(memory.progress.conversation.plus([*map(Turn, unheard), Turn(message)]))
-    if memory.team == spec.name:
-        last = memory.progress
+    progress = Progress(carryover.progress.conversation.plus([*map(Turn, unheard), Turn(message)]))
+    if carryover.team == spec.name:
+        last = carryover.progress
         progress = progress._replace(
             state=last.state, unmerged=last.unmerged, previous=last.previous
         )
@@ -68,7 +70,7 @@ def fan_out(run: Run, path: str, fact: FannedOut) -> Run:
 def assign(run: Run, assignment: Assignment, event: Event[Fact]) -> Run:
     path = assignment.task
     if path in run.tasks:
-        resumed = run.node(path)._replace(ticket=event.position, suspended=False, alarm=None)
+        resumed = run.node(path)._replace(work_item=event.position, suspended=False, alarm=None)
         return run.put(resumed)
 
     parent = run.tasks[parent_path(path)]
@@ -121,8 +123,10 @@ def close(run: Run, path: str, outcome: Outcome) -> Run:
     task, parent = run.tasks[path], run.tasks[parent_path(path)]
     order, number = task.start.assignment, int(path.rpartition("#")[2])
     steps, summary = (task.steps, task.summary) if isinstance(task, NodeTask) else ((), None)
-    remains = task if failure_in(outcome) else None
-    turn = Turn(outcome.message, order, outcome, number, task.start.brief, steps, summary, remains)
+    unfinished = task if failure_in(outcome) else None
+    turn = Turn(
+        outcome.message, order, outcome, number, task.start.brief, steps, summary, unfinished
+    )
 
     if isinstance(parent, NodeTask):
         call = parent.calls[order.call or ""]._replace(returned=turn)
@@ -131,7 +135,7 @@ def close(run: Run, path: str, outcome: Outcome) -> Run:
 
     assert parent.wave, f"{path} is in no wave"
     orders, opened, done, failed = parent.wave
-    if remains and not failed and (parent.halt or not order.optional):
+    if unfinished and not failed and (parent.halt or not order.optional):
         failed = turn
     wave = Wave(orders, opened, done.insert(number, turn), failed)
     if failed or len(wave.done) < len(orders):
@@ -207,8 +211,8 @@ def reopen(run: Run, retry: RetryRequested, now: datetime) -> Run:
         if wave := task.wave:
             done = wave.done
             for turn in wave.turns():
-                if turn.remains:
-                    tasks.append(turn.remains)
+                if turn.unfinished:
+                    tasks.append(turn.unfinished)
                     done = done.remove(turn.number)
             task = task._replace(wave=wave._replace(done=done, failed=None))
         run = run.put(task._replace(halt=None, alarm=_deadline(task.spec, now)))
@@ -222,16 +226,17 @@ def _retried(old: NodeTask) -> tuple[NodeTask, list[Task]]:
     """
     node = NodeTask(old.path, old.spec, old.start, 0, old.attempt, steps=old.steps)
     node = node._replace(summary=old.summary, children=old.children)
-    unfinished = [call.remains for call in old.last_calls if call.remains]
+    unfinished = [call.unfinished for call in old.last_calls if call.unfinished]
     if not unfinished or old.steps[-1] is not old.last_calls[-1].result:
         return node, []
     kept = len(old.steps) - len(old.last_calls)
     if old.summary and old.summary.steps > kept:
         return node, []
     calls = {
-        call.key: _open_again(call.remains) if call.remains else call for call in old.last_calls
+        call.key: _open_again(call.unfinished) if call.unfinished else call
+        for call in old.last_calls
     }
-    delegates = [c.returned.remains for c in unfinished if c.returned and c.returned.remains]
+    delegates = [c.returned.unfinished for c in unfinished if c.returned and c.returned.unfinished]
     return node._replace(
         steps=Series(old.steps[:kept]), calls=calls, open=len(delegates)
     ), delegates
@@ -256,7 +261,7 @@ def reissue(run: Run, in_doubt: frozenset[str], now: datetime) -> Run:
     for task in list(run.tasks.values()):
         if isinstance(task, NodeTask):
             calls = {key: _inherited(c, key in in_doubt, now) for key, c in task.calls.items()}
-            task = task._replace(calls=calls, ticket=task.ticket if task.suspended else 0)
+            task = task._replace(calls=calls, work_item=task.work_item if task.suspended else 0)
         elif task.alarm:
             task = task._replace(alarm=_deadline(task.spec, now))
         run = run.put(_reopened(task, now))

@@ -4,9 +4,9 @@ from typing import Any
 
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import Stored
-from handloom.bus.reading import MalformedError, next_event, parse
 from handloom.core.fold import evolve
-from handloom.core.state import Thread
+from handloom.core.thread import Thread
+from handloom.engine.reading import MalformedError, next_event, parse
 from handloom.errors import NotFoundError, UnreadableError
 from handloom.projector.database import Change, Database
 from handloom.projector.reader import Reader

@@ -5,19 +5,19 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
 
 from handloom.bus.bus import SERVICE_WAIT, Bus, open_bus
-from handloom.client.listing import Listing, tell_projectors
+from handloom.client.listing import ask, tell_projectors
 from handloom.errors import UnavailableError
 from handloom.projector.projector import Projector
 from handloom.settings import Settings
 from handloom.telemetry import Telemetry
-from handloom_contracts.queries import PING, REBUILD
+from handloom_contracts.queries import PING, REBUILD, Page, ThreadsQuery, ThreadSummary
 
 
 @asynccontextmanager
 async def hosting(settings: Settings) -> AsyncIterator[Projector]:
     """The service. It sits out any outage."""
     with closing(Telemetry()) as telemetry:
-        async with open_bus(settings, "projector", wait=SERVICE_WAIT, patience=None) as bus:
+        async with open_bus(settings, wait=SERVICE_WAIT, patience=None) as bus:
             projector = Projector(bus)
             telemetry.gauge(
                 "handloom.projector.lag",
@@ -68,7 +68,7 @@ async def rebuild(bus: Bus) -> None:
 
 async def _answered(bus: Bus) -> bool:
     try:
-        await Listing(bus).threads(limit=1)
+        await ask(bus, Page[ThreadSummary], ThreadsQuery, limit=1)
     except UnavailableError:
         return False
     return True

@@ -8,7 +8,7 @@ from datetime import datetime
 from math import isfinite
 from typing import Any, NamedTuple
 
-from handloom.bus.reading import MalformedError
+from handloom.engine.reading import MalformedError
 from handloom_contracts import facts
 from handloom_contracts.events import Event
 from handloom_contracts.messages import Message, Usage

@@ -13,21 +13,25 @@ from pydantic import BaseModel, TypeAdapter
 
 from handloom.core.decide import steering
 from handloom.core.guards import AlreadyRecordedError
-from handloom.errors import UsageError
+from handloom.errors import StepError, UsageError
 from handloom.models import Completion, Model, OutputSchema, Prompt, as_model, warm_up
 from handloom.teams import answers
 from handloom.teams.compaction import compacted
-from handloom.teams.context import Context, context_of
+from handloom.teams.context import context_of
 from handloom.teams.control_tools import Delegate, Transfer
 from handloom.teams.function import state_update
 from handloom.teams.hooks import Hooks, Veto
-from handloom.teams.member import Member, Node, Scope, checked_count, checked_list
+from handloom.teams.member import Member, Node, Scope
 from handloom.teams.model_calls import call_model, failures
-from handloom.teams.step import Pause, Step, StepError
+from handloom.teams.step import Pause, Step
 from handloom.teams.tool_calls import Tools, advance_calls, arguments_of
-from handloom.teams.tools import BaseTool, Effect, Tool, Toolset
-from handloom.teams.user_code import as_message, call, describe, jsonable
 from handloom.teams.view import view_of
+from handloom.tools.base import BaseTool, Effect, Toolset
+from handloom.tools.function import Tool
+from handloom.user_code.calling import call, describe
+from handloom.user_code.context import Context
+from handloom.user_code.options import checked_count, checked_list
+from handloom.user_code.values import as_message, jsonable
 from handloom_contracts.facts import HandedOff, ModelReplied, Outcome, Replied
 from handloom_contracts.messages import Message, ToolCall
 from handloom_contracts.topology import NodeSpec

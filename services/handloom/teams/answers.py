@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from handloom.errors import problems
 from handloom.teams.hooks import Veto
-from handloom.teams.user_code import is_finite
+from handloom.user_code.values import is_finite
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from handloom.teams.hooks import Veto
 from handloom.teams.step import Step
 from handloom_contracts.facts import Choice, Outcome, Routed
 from handloom_contracts.messages import Message
-from handloom_contracts.topology import Selection
+from handloom_contracts.topology import SelectorSpec
 
 FINISH = "FINISH"
 
@@ -77,7 +77,7 @@ class Chooser(Agent):
         team = step.team
         assert team
         pattern = team.spec.pattern
-        if isinstance(pattern, Selection):
+        if isinstance(pattern, SelectorSpec):
             return candidates(pattern, team)
         return [*team.spec.names, FINISH]
 

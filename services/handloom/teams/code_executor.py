@@ -2,11 +2,11 @@
 
 import asyncio
 
-from handloom.teams.code_blocks import code_blocks
 from handloom.teams.context import context_of
 from handloom.teams.member import Node
-from handloom.teams.sandbox import Sandbox
 from handloom.teams.step import Step
+from handloom.tools.sandbox.code_blocks import code_blocks
+from handloom.tools.sandbox.sandbox import Sandbox
 from handloom_contracts.facts import Outcome, Replied
 from handloom_contracts.messages import Message
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
+from handloom.errors import StepError
 from handloom.models import Model, Prompt, estimate_tokens
 from handloom.teams.model_calls import call_model, failures
-from handloom.teams.step import Step, StepError
+from handloom.teams.step import Step
 from handloom.teams.view import Block, View
 from handloom_contracts.facts import Compacted, ModelFailed
 from handloom_contracts.messages import Message

@@ -1,56 +1,13 @@
 """What a function, a tool or a hook is told about its step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple
 
-from handloom.core.rules import leading_to
-from handloom.core.shared_state import value_of
 from handloom.core.tasks import parent_path
-from handloom.teams.state import StateType
+from handloom.core.teams.rules import leading_to
 from handloom.teams.step import Step
-from handloom_contracts.facts import Update
+from handloom.user_code.context import Context, Failure
 from handloom_contracts.messages import Message
-
-
-class Failure(NamedTuple):
-    member: str
-    reason: str
-    detail: str
-
-
-@dataclass(kw_only=True)
-class Context:
-    """What a function, a tool or a hook is told about its step."""
-
-    task: str
-    """The brief that this step was given, or else its team's task."""
-    input: Any
-    """The same as a value: a `Send`'s input, a handoff's payload or a structured task."""
-    messages: Sequence[Message]
-    """The team's conversation so far, earlier runs included."""
-    results: Sequence[Message]
-    """The replies that led to this step, in the order of their tasks: what a join merges."""
-    failures: Sequence[Failure]
-    """Those of them that failed, in a team that collects failures."""
-    config: Mapping[str, Any]
-    """What the caller gave this run."""
-    idempotency_key: str
-    """The same for every try of this step or tool call, and for no other."""
-    thread_id: str
-    run_id: str
-    agent: str
-    namespace: str
-    updates: Mapping[str, Sequence[Update]] = field(repr=False)
-    state_type: StateType | None = field(repr=False)
-
-    @cached_property
-    def state(self) -> Any:
-        """A copy of the team's state, as its declared type. Return an update to change it."""
-        values = {name: deepcopy(value_of(name, each)) for name, each in self.updates.items()}
-        return self.state_type.build(values) if self.state_type else values
 
 
 async def context_of(step: Step, key: str | None = None) -> Context:

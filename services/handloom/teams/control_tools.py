@@ -3,9 +3,10 @@
 from pydantic import BaseModel, Field
 
 from handloom.errors import UsageError
-from handloom.teams.member import Member, Scope, checked_name, checked_seconds, name_of
-from handloom.teams.tools import Arguments, BaseTool, schema_of, validated
-from handloom.teams.user_code import as_message
+from handloom.teams.member import Member, Scope, name_of
+from handloom.tools.base import Arguments, BaseTool, schema_of, validated
+from handloom.user_code.options import checked_name, checked_seconds
+from handloom.user_code.values import as_message
 from handloom_contracts.facts import Handoff
 from handloom_contracts.messages import Message
 

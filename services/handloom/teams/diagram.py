@@ -5,12 +5,12 @@ from itertools import count
 from typing import NamedTuple
 
 from handloom_contracts.topology import (
-    Flow,
+    GraphSpec,
     NodeSpec,
-    Planning,
-    Selection,
+    PlanExecuteSpec,
+    SelectorSpec,
     Spec,
-    Supervision,
+    SupervisorSpec,
     TeamSpec,
 )
 
@@ -26,16 +26,16 @@ def arrows(team: TeamSpec) -> list[Arrow]:
     """Between the team's own members and helpers."""
     names, found = team.names, []
     match pattern := team.pattern:
-        case Flow():
+        case GraphSpec():
             found = [Arrow(a, b) for a, targets in pattern.edges.items() for b in targets]
             found += [Arrow(a, b, "route") for a, r in pattern.routes.items() for b in r.targets]
-        case Supervision():
+        case SupervisorSpec():
             found = _hub(pattern.chooser, names, "route")
             if pattern.synthesiser:
                 found.append(Arrow(pattern.chooser, pattern.synthesiser, "finish"))
-        case Selection():
+        case SelectorSpec():
             found = [a for chooser in pattern.choosers for a in _hub(chooser, names, "select")]
-        case Planning():
+        case PlanExecuteSpec():
             found = [Arrow(pattern.planner, name, "task") for name in names]
         case _ if pattern.kind != "swarm":
             found = [Arrow(a, b) for a, b in zip(names, (*names[1:], names[0]), strict=True)]

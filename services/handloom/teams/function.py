@@ -7,11 +7,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, overload
 
-from handloom.errors import UsageError
-from handloom.teams.context import Context, context_of
-from handloom.teams.member import Member, Node, checked_count, checked_seconds, name_of
-from handloom.teams.step import Step, StepError
-from handloom.teams.user_code import as_message, call, describe
+from handloom.errors import StepError, UsageError
+from handloom.teams.context import context_of
+from handloom.teams.member import Member, Node, name_of
+from handloom.teams.state import StateType
+from handloom.teams.step import Step
+from handloom.user_code.calling import call, describe
+from handloom.user_code.context import Context
+from handloom.user_code.options import checked_count, checked_seconds
+from handloom.user_code.values import as_message
 from handloom_contracts.facts import HandedOff, Handoff, Outcome, Replied, Update
 
 logger = logging.getLogger(__name__)
@@ -106,7 +110,7 @@ def retry_wait(tries: int) -> float:
 
 
 def state_update(ctx: Context, writes: Mapping[str, object]) -> Update:
-    if not ctx.state_type:
+    if not isinstance(ctx.state_type, StateType):
         detail = f"{ctx.agent!r} wrote to the state, but its team has none. Give the team `state=`."
         raise StepError("invalid_state", detail)
     return ctx.state_type.update(writes)

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from handloom.core.patterns.selector import FINISHED
-from handloom.core.rules import MAX_FAN_OUT, too_wide
-from handloom.core.shared_state import value_of
+from handloom.core.teams.rules import MAX_FAN_OUT, too_wide
+from handloom.core.teams.state import value_of
+from handloom.errors import StepError
 from handloom.teams.context import context_of
 from handloom.teams.function import NodeFunction
 from handloom.teams.member import Member, Node, name_of
 from handloom.teams.state import StateType
-from handloom.teams.step import Step, StepError
-from handloom.teams.user_code import call, jsonable
+from handloom.teams.step import Step
+from handloom.user_code.calling import call
+from handloom.user_code.values import jsonable
 from handloom_contracts.facts import Checked, Choice, Merged, Outcome, Routed
 from handloom_contracts.messages import Message
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from handloom.errors import HandloomError
 from handloom.models import Prompt
-from handloom.teams.context import Context
+from handloom.user_code.context import Context
 from handloom_contracts.messages import Message
 
 

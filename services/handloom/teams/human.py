@@ -1,9 +1,11 @@
 """A person as a member of a team."""
 
+from handloom.errors import StepError
 from handloom.teams.context import context_of
-from handloom.teams.member import Node, checked_seconds
-from handloom.teams.step import Pause, Step, StepError
-from handloom.teams.user_code import as_message
+from handloom.teams.member import Node
+from handloom.teams.step import Pause, Step
+from handloom.user_code.options import checked_seconds
+from handloom.user_code.values import as_message
 from handloom_contracts.facts import Asked, Outcome, Replied
 from handloom_contracts.messages import Message
 

@@ -11,7 +11,7 @@ from handloom.errors import NotFoundError, UsageError
 from handloom.teams.app import App
 from handloom.teams.member import Member
 from handloom.teams.team import Team
-from handloom.teams.user_code import describe
+from handloom.user_code.calling import describe
 
 
 class TeamFile(NamedTuple):

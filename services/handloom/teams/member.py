@@ -1,58 +1,21 @@
 """What every member of a team is: a node, or a team itself."""
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Literal, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel
 
-from handloom.errors import UsageError
 from handloom.teams.step import Step
+from handloom.user_code.options import checked_name, checked_seconds
 from handloom_contracts.facts import Outcome
 from handloom_contracts.topology import NodeSpec, Spec
 
 if TYPE_CHECKING:
     from handloom.teams.control_tools import Delegate
 
-T = TypeVar("T")
 
 Scope = Literal["team", "parent"]
-
-
-class Generated(str):
-    """The name of a node that a team makes for itself, such as `brief:chooser`."""
-
-
-def checked_name(name: object) -> str:
-    if isinstance(name, Generated):
-        return str(name)
-    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,47}", name):
-        raise UsageError(
-            f"{name!r} is not a valid name. Start with a letter, and use at most 48 letters, "
-            "digits, hyphens and underscores."
-        )
-    return name
-
-
-def checked_count(owner: str, setting: str, value: int, least: int = 1) -> int:
-    if not isinstance(value, int) or value < least:
-        raise UsageError(
-            f"{owner!r}: {setting} must be a whole number from {least}, not {value!r}."
-        )
-    return value
-
-
-def checked_list(owner: str, setting: str, values: Iterable[T]) -> list[T]:
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        raise UsageError(f"{owner!r}: {setting} must be a list, even of one. Use {setting}=[...].")
-    return list(values)
-
-
-def checked_seconds(owner: str, setting: str, value: float | None) -> float | None:
-    if value is not None and not (isinstance(value, int | float) and 0 < value <= 1e9):
-        raise UsageError(f"{owner!r}: {setting} must be seconds above 0, not {value!r}.")
-    return value
 
 
 class Member(ABC):

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from handloom.core import budgets
+from handloom.errors import StepError
 from handloom.models import Completion, Model, ModelError, Prompt, bound, retry_delay
-from handloom.teams.step import Step, StepError
+from handloom.teams.step import Step
 from handloom_contracts.facts import ModelFailed, ModelStarted
 from handloom_contracts.messages import Usage
 

@@ -8,10 +8,10 @@ from typing import Any, NotRequired, Required, get_args, get_origin, get_type_hi
 
 from pydantic import BaseModel, JsonValue, PydanticUserError, TypeAdapter, ValidationError
 
-from handloom.core.shared_state import difference
-from handloom.errors import UsageError, problems
-from handloom.teams.step import StepError
-from handloom.teams.user_code import describe, jsonable
+from handloom.core.teams.state import difference
+from handloom.errors import StepError, UsageError, problems
+from handloom.user_code.calling import describe
+from handloom.user_code.values import jsonable
 from handloom_contracts.facts import Update
 
 

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from handloom.core.conversation import Turn
 from handloom.core.guards import SupersededError
-from handloom.core.state import Run, Thread
 from handloom.core.tasks import Call, NodeTask, TeamTask, key_of, parent_path
-from handloom.errors import HandloomError
+from handloom.core.thread import Run, Thread
 from handloom_contracts.facts import Fact
 from handloom_contracts.messages import Message
 from handloom_contracts.values import Bulky
@@ -21,14 +20,6 @@ B = TypeVar("B", bound=Bulky)
 
 Heard = dict[int, tuple[Turn, list[Message]]]
 """How others hear a turn, by the turn's `id`. Holding the turn keeps that id its own."""
-
-
-class StepError(HandloomError):
-    """Fails the step with a named reason."""
-
-    def __init__(self, reason: str, detail: str) -> None:
-        super().__init__(detail)
-        self.reason = reason
 
 
 class Pause(Exception):

@@ -5,7 +5,8 @@ from typing import Literal
 
 from handloom.errors import UsageError
 from handloom.teams.function import NodeFunction, takes_context
-from handloom.teams.member import Member, checked_count, name_of
+from handloom.teams.member import Member, name_of
+from handloom.user_code.options import checked_count
 from handloom_contracts.topology import Condition
 
 

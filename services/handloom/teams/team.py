@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypedDict
 
 from handloom.errors import UsageError
-from handloom.teams.context import Context
 from handloom.teams.helpers import Judge, Reducer
-from handloom.teams.member import Generated, Member, Node, Scope, checked_count, name_of
+from handloom.teams.member import Member, Node, Scope, name_of
 from handloom.teams.state import StateType
 from handloom.teams.stop import Stop, as_stop
+from handloom.user_code.context import Context
+from handloom.user_code.options import Generated, checked_count
 from handloom_contracts.topology import Budget, Pattern, StateShape, TeamSpec
 
 MAX_DEPTH = 16

@@ -13,12 +13,12 @@ from handloom.core.decide import tool_result
 from handloom.core.guards import AlreadyRecordedError
 from handloom.core.tasks import Call
 from handloom.errors import UsageError
-from handloom.teams.context import Context, context_of
+from handloom.teams.context import context_of
 from handloom.teams.control_tools import Delegate, Question, Transfer
 from handloom.teams.function import retry_wait
 from handloom.teams.hooks import Hooks
 from handloom.teams.step import Step
-from handloom.teams.tools import (
+from handloom.tools.base import (
     Arguments,
     BaseTool,
     Effect,
@@ -29,8 +29,9 @@ from handloom.teams.tools import (
     error_result,
     lost_result,
 )
-from handloom.teams.user_code import call as call_user
-from handloom.teams.user_code import describe
+from handloom.user_code.calling import call as call_user
+from handloom.user_code.calling import describe
+from handloom.user_code.context import Context
 from handloom_contracts.facts import Asked, Delegated, Fact, RequestKind, ToolStarted
 from handloom_contracts.messages import Message, ToolCall
 

@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from handloom.core.drafting import Draft
-from handloom.core.state import Run
 from handloom.core.tasks import NodeTask, Task, key_of, parent_path
+from handloom.core.thread import Run
 from handloom_contracts import facts
 from handloom_contracts.events import Event
 from handloom_contracts.messages import Message, Usage

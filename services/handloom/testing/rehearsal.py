@@ -8,15 +8,16 @@ from collections.abc import Awaitable, Callable
 from pydantic_core import from_json
 
 from handloom.bus.blobs import filled
-from handloom.bus.packing import map_bulk
 from handloom.client.exports import Export
-from handloom.core.state import Thread
 from handloom.core.tasks import Call, NodeTask
+from handloom.core.thread import Thread
+from handloom.engine.packing import map_bulk
+from handloom.errors import StepError
 from handloom.models import Completion, Model, Prompt
 from handloom.teams.app import App
-from handloom.teams.step import B, Pause, Step, StepError
-from handloom.teams.user_code import describe
+from handloom.teams.step import B, Pause, Step
 from handloom.testing.divergence import DivergenceError, compare
+from handloom.user_code.calling import describe
 from handloom_contracts import facts
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact

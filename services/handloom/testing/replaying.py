@@ -14,7 +14,7 @@ from anyio.from_thread import start_blocking_portal
 from handloom.client.exports import Export, Source, read_export
 from handloom.core import fold
 from handloom.core.decide import decide
-from handloom.core.state import Thread
+from handloom.core.thread import Thread
 from handloom.errors import NotFoundError
 from handloom.redaction import protect_environment
 from handloom.teams.app import App

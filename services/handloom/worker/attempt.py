@@ -6,18 +6,18 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 
 from handloom import models
-from handloom.bus.packing import pack
-from handloom.bus.thread_log import ThreadLog
 from handloom.core.guards import HaltedError, OverBudgetError, SupersededError, holds
-from handloom.core.state import Proposal, Thread
 from handloom.core.tasks import Call, NodeTask
-from handloom.errors import UsageError
+from handloom.core.thread import Proposal, Thread
+from handloom.engine.packing import pack
+from handloom.engine.thread_log import ThreadLog
+from handloom.errors import StepError, UsageError
 from handloom.teams.function import timed_out
 from handloom.teams.member import Node
 from handloom.teams.model_calls import LOST
-from handloom.teams.step import B, Pause, Step, StepError
-from handloom.teams.user_code import describe
+from handloom.teams.step import B, Pause, Step
 from handloom.telemetry import traceparent_of
+from handloom.user_code.calling import describe
 from handloom.worker.host import Host
 from handloom.worker.streamer import Streamer
 from handloom_contracts import facts
@@ -71,7 +71,7 @@ class Attempt(Step):
             except HaltedError:
                 await self._end("", "")
         except SupersededError:
-            await self._log.settle()
+            await self._log.append_owed()
 
     async def _conclude(self, node: Node, suspect: bool) -> None:
         if self.task.halt:
@@ -119,7 +119,7 @@ class Attempt(Step):
     async def _end(self, reason: str, detail: str) -> None:
         """Ends the task with no answer. It keeps partial text, and leaves no call open."""
         # A record that was interrupted may still be on its way.
-        await self._log.settle()
+        await self._log.append_owed()
         task = self.task
         if task.halt:
             reason, detail = task.halt.fact.reason, task.halt.fact.detail

@@ -27,7 +27,7 @@ async def chores(worker: Worker, presence: Presence) -> AsyncIterator[None]:
         repeat(settings.lease, worker.review_long_steps)
         # A command that hosts nodes for one thread leaves the others alone.
         if settings.retention_days and presence.replica.threads is None:
-            retention = Retention(worker.bus, settings.retention_days)
+            retention = Retention(worker.host.engine, settings.retention_days)
             repeat(retention.period, retention.sweep)
         if worker.host.telemetry.metering:
             backlog = Backlog(worker.host, worker.nodes)

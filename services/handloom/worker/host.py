@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from handloom.bus.bus import Bus
-from handloom.bus.thread_log import ThreadLog
+from handloom.engine.engine import Engine
+from handloom.engine.thread_log import ThreadLog
 from handloom.teams.app import App
 from handloom.teams.step import Heard
 from handloom.telemetry import Telemetry
@@ -16,6 +17,7 @@ from handloom.worker.backoff import Backoff
 class Host:
     app: App
     bus: Bus
+    engine: Engine
     telemetry: Telemetry
     backoff: Backoff
     id: str = field(default_factory=lambda: secrets.token_hex(6))

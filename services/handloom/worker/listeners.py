@@ -23,7 +23,11 @@ def listeners(worker: Worker) -> FastStream:
     async def start(message: Msg) -> bytes:
         try:
             request = StartRequest.model_validate_json(message.data)
-            return to_json(await submit(bus, request, (message.headers or {}).get("traceparent")))
+            return to_json(
+                await submit(
+                    worker.host.engine, request, (message.headers or {}).get("traceparent")
+                )
+            )
         except (ValidationError, HandloomError) as error:
             return refusal(error, "request")
 

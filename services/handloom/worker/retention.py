@@ -5,11 +5,11 @@ import secrets
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from handloom.bus.bus import Bus
 from handloom.bus.jetstream import Stored
-from handloom.bus.reading import parse
-from handloom.core.drafting import Pen, draft
-from handloom.core.state import Proposal
+from handloom.core.drafting import Stamp, draft
+from handloom.core.thread import Proposal
+from handloom.engine.engine import Engine
+from handloom.engine.reading import parse
 from handloom.errors import UnreadableError
 from handloom_contracts.facts import Erased, Forked, RunEnded
 from handloom_contracts.subjects import EventSubject
@@ -23,8 +23,8 @@ class Retention:
     One that is passed over needs no second look: when its thread finishes, there will be another.
     """
 
-    def __init__(self, bus: Bus, days: float) -> None:
-        self._bus, self._age = bus, timedelta(days=days)
+    def __init__(self, engine: Engine, days: float) -> None:
+        self._engine, self._bus, self._age = engine, engine.bus, timedelta(days=days)
         self.period = min(60, self._age.total_seconds())
         self._seen = {RunEnded.type: 0, Forked.type: 0}
 
@@ -43,11 +43,11 @@ class Retention:
         bus, thread = self._bus, EventSubject.parse(ending.subject).thread
         if await bus.log.tail(thread) != ending.sequence:
             return
-        log = bus.threads.open(thread)
+        log = self._engine.open(thread)
         if (state := await log.sync()).run or state.queue or state.erased:
             return
-        pen = Pen(thread, "/retention", datetime.now(UTC), lambda: secrets.token_hex(16))
-        tombstone, _ = draft(state, Proposal("", "", Erased()), pen)
+        stamp = Stamp(thread, "/retention", datetime.now(UTC), lambda: secrets.token_hex(16))
+        tombstone, _ = draft(state, Proposal("", "", Erased()), stamp)
         # It follows that very event or is not stored, so a run that began meanwhile is safe.
         if await bus.log.append([tombstone.event], ending.sequence):
             logger.info("Erased thread %r, which finished over %s ago.", thread, self._age)

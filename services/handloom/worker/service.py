@@ -8,6 +8,7 @@ from anyio.from_thread import start_blocking_portal
 
 from handloom.bus.bus import SERVICE_WAIT, open_bus
 from handloom.bus.leases import Leases
+from handloom.engine.engine import start_engine
 from handloom.models import close_clients
 from handloom.settings import Settings
 from handloom.teams.app import App
@@ -75,10 +76,9 @@ async def hosting(
             stack.push_async_callback(node.close)
         telemetry = Telemetry()
         stack.callback(telemetry.close)
-        bus = await stack.enter_async_context(
-            open_bus(settings, app.name, wait=wait, patience=None, on_append=telemetry.record)
-        )
-        host = Host(app, bus, telemetry, Backoff(bus))
+        bus = await stack.enter_async_context(open_bus(settings, wait=wait, patience=None))
+        engine = await start_engine(bus, app.name, telemetry.record)
+        host = Host(app, bus, engine, telemetry, Backoff(bus))
         presence = Presence(host, nodes, thread)
         await presence.claim(take_over=take_over or not settings.nats_url)
         stack.push_async_callback(presence.withdraw)

@@ -12,8 +12,8 @@ from urllib.parse import unquote
 
 from handloom.bus.leases import Leases
 from handloom.bus.queue import Delivery, Queue
-from handloom.bus.reading import MalformedError, parse
-from handloom.bus.thread_log import ThreadLog
+from handloom.engine.reading import MalformedError, parse
+from handloom.engine.thread_log import ThreadLog
 from handloom.errors import UnreadableError
 from handloom.teams.member import Node
 from handloom.worker.attempt import Attempt
@@ -83,7 +83,7 @@ class Worker:
         if thread not in self._attempts:
             return
         with suppress(UnreadableError):
-            await self.bus.threads.open(thread).sync()
+            await self.host.engine.open(thread).sync()
         for attempt, delivery in self._attempts.get(thread, {}).items():
             if attempt.must_stop:
                 attempt.interrupt()
@@ -98,9 +98,9 @@ class Worker:
                 await self.review(thread)
 
     async def _on_timer(self, delivery: Delivery) -> None:
-        log = self.bus.threads.open(unquote(delivery.stored.subject.rpartition(".")[2]))
+        log = self.host.engine.open(unquote(delivery.stored.subject.rpartition(".")[2]))
         try:
-            await log.settle(datetime.fromisoformat(delivery.stored.body.decode()))
+            await log.append_owed(datetime.fromisoformat(delivery.stored.body.decode()))
         except UnreadableError:
             await delivery.postpone(30)
         else:
@@ -110,14 +110,14 @@ class Worker:
         stored = delivery.stored
         try:
             event = parse(stored)
-            log = self.bus.threads.open(event.thread)
+            log = self.host.engine.open(event.thread)
             await log.reach(stored, event)
             if node:
                 await self._work(node, event, log, delivery)
             else:
-                await log.settle()
+                await log.append_owed()
                 await _acknowledge(delivery, log)
-            self.bus.threads.keep(log)
+            self.host.engine.keep(log)
         except MalformedError as error:
             await self.bus.parked.add("worker", stored, str(error))
             await delivery.ack()
@@ -151,7 +151,7 @@ class Worker:
                     if not self._attempts[log.id]:
                         del self._attempts[log.id]
             else:
-                await log.settle()
+                await log.append_owed()
         finally:
             self._solitude.leave(alone=alone)
         # If the work is still open, a later attempt holds it, and the acknowledgement is theirs.

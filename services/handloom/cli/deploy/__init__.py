@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from handloom.cli import options
-from handloom.cli.terminal import say
+from handloom.cli.terminal.text import say
 from handloom.errors import HandloomError, UsageError
 
 if TYPE_CHECKING:

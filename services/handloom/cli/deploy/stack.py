@@ -12,8 +12,8 @@ from handloom.settings import Settings
 from handloom.teams.agent import Agent
 from handloom.teams.code_executor import CodeExecutor
 from handloom.teams.loading import load
-from handloom.teams.mcp import MCPTools
 from handloom.teams.member import Node
+from handloom.tools.mcp.toolset import MCPTools
 from handloom_contracts.subjects import address
 
 GATEWAY_PORT = 8080

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from handloom.cli.terminal import say
+from handloom.cli.terminal.text import say
 from handloom.errors import UsageError
 
 _FILES = {

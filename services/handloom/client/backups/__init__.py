@@ -15,4 +15,4 @@ class Backups(Part):
 
     async def restore(self, path: str | os.PathLike[str]) -> Summary:
         """Fills an empty tenant from a backup. If it is cut off, repeat it."""
-        return await restore(self.bus, path)
+        return await restore(self.engine, path)

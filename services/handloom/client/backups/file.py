@@ -16,7 +16,7 @@ from handloom.bus.parked import ParkedEvent
 from handloom.bus.registry import Deployment
 from handloom.client.files import reading, replacing
 from handloom.errors import UsageError
-from handloom_contracts.events import FORMAT
+from handloom_contracts.events import FORMAT, READABLE
 from handloom_contracts.values import Value
 
 
@@ -97,7 +97,7 @@ def writing(path: str | os.PathLike[str], header: Header) -> Iterator[Callable[[
 def header_of(path: str | os.PathLike[str]) -> Header:
     with _unpacked(path) as lines:
         header = Header.model_validate_json(lines.readline(4096))
-    if header.format != FORMAT:
+    if header.format not in READABLE:
         raise UsageError(f"{path} is of format {header.format}. Upgrade Handloom to restore it.")
     return header
 

@@ -15,19 +15,21 @@ from itertools import islice
 from handloom.bus.appender import batches
 from handloom.bus.bus import Bus
 from handloom.client.backups import cursors, file
+from handloom.engine.engine import Engine
 from handloom.errors import ConflictError, UnreadableError
 from handloom_contracts.facts import Erased, RunEnded
 from handloom_contracts.subjects import EventSubject
 
 
-async def restore(bus: Bus, path: str | os.PathLike[str]) -> file.Summary:
+async def restore(engine: Engine, path: str | os.PathLike[str]) -> file.Summary:
+    bus = engine.bus
     contents = await asyncio.to_thread(_Contents, bus, path)
     await _claim(bus, contents.header)
     for record in file.records_of(path):
         if isinstance(record, file.Object) and record.thread not in contents.erased:
             await bus.blobs.put(record.thread, record.body)
     base = await _write_events(bus, contents)
-    await _arm_timers(bus, contents)
+    await _arm_timers(engine, contents)
 
     def renumbered(sequence: int) -> int:
         return base + bisect_right(contents.sequences, sequence)
@@ -114,9 +116,9 @@ async def _write_events(bus: Bus, contents: _Contents) -> int:
     return base
 
 
-async def _arm_timers(bus: Bus, contents: _Contents) -> None:
+async def _arm_timers(engine: Engine, contents: _Contents) -> None:
     for thread, last in contents.last.items():
         if last not in (RunEnded.type, Erased.type):
             with suppress(UnreadableError):
-                for time, _ in (await bus.threads.open(thread).sync()).alarms:
-                    await bus.timers.set(thread, time)
+                for time, _ in (await engine.open(thread).sync()).alarms:
+                    await engine.bus.timers.set(thread, time)

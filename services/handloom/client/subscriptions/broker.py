@@ -24,7 +24,7 @@ from handloom.client.subscriptions.feed import Feed, Subscription
 from handloom.client.subscriptions.interest import Interest
 from handloom.errors import UsageError
 from handloom.settings import Settings
-from handloom.teams.member import checked_count, checked_name, checked_seconds
+from handloom.user_code.options import checked_count, checked_name, checked_seconds
 from handloom_contracts.events import Event
 
 H = TypeVar("H", bound=Callable[..., Any])
@@ -138,6 +138,6 @@ class Subscriptions(Broker):
 
     async def _connect(self) -> Client:
         self.bus = await self._opened.enter_async_context(
-            open_bus(Settings.read(**self._where), "subscriber", wait=SERVICE_WAIT, patience=None)
+            open_bus(Settings.read(**self._where), wait=SERVICE_WAIT, patience=None)
         )
         return await super()._connect()

@@ -14,15 +14,15 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import Stored
 from handloom.bus.leases import Leases
-from handloom.bus.packing import unpack
 from handloom.bus.parked import ParkedEvent
 from handloom.bus.queue import Delivery, Queue
-from handloom.bus.reading import MalformedError, parse
 from handloom.client.subscriptions.consumers import Consumers
 from handloom.client.subscriptions.interest import Interest
+from handloom.engine.packing import unpack
+from handloom.engine.reading import MalformedError, parse
 from handloom.errors import NotFoundError, UnavailableError
 from handloom.redaction import redact
-from handloom.teams.user_code import describe
+from handloom.user_code.calling import describe
 from handloom_contracts.events import Event, UnknownEventError
 
 logger = logging.getLogger(__name__)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from handloom.core.moves import Move
 from handloom.core.patterns import (
     graph,
     plan_act_reflect,
@@ -13,6 +12,7 @@ from handloom.core.patterns import (
     supervisor,
     swarm,
 )
+from handloom.core.patterns.moves import Move
 from handloom.core.tasks import TeamTask
 
 PATTERNS: dict[str, Callable[[Any, TeamTask], Move]] = {

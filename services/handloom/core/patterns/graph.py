@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from handloom.core.conversation import Turn
-from handloom.core.moves import End, Give, Move, fail, handed, routing
+from handloom.core.patterns.moves import End, Give, Move, fail, handed, routing
 from handloom.core.tasks import TeamTask
 from handloom_contracts.facts import Order
-from handloom_contracts.topology import Flow
+from handloom_contracts.topology import GraphSpec
 
 
-def move(graph: Flow, team: TeamTask) -> Move:
+def move(graph: GraphSpec, team: TeamTask) -> Move:
     progress = team.progress
     # Many tasks of one node, as a map makes, lead on once.
     finished = dict.fromkeys(t.member or "" for t in progress.replies if not t.handoff)
@@ -40,7 +40,7 @@ def move(graph: Flow, team: TeamTask) -> Move:
     return Give(orders, held)
 
 
-def _onward(graph: Flow, name: str, verdicts: Sequence[Turn]) -> Iterator[Order]:
+def _onward(graph: GraphSpec, name: str, verdicts: Sequence[Turn]) -> Iterator[Order]:
     """Where a node's edges and its route lead."""
     yield from (Order(member=target) for target in graph.edges.get(name, ()))
     if name in graph.routes and (routed := routing(verdicts, graph.routes[name].router)):
@@ -65,7 +65,7 @@ def _merged(orders: Sequence[Order]) -> Iterator[Order]:
             yield order
 
 
-def arrivals(graph: Flow, team: TeamTask, name: str) -> Sequence[Turn]:
+def arrivals(graph: GraphSpec, team: TeamTask, name: str) -> Sequence[Turn]:
     """The turns that led to a node's or a router's present task. A join's span several waves."""
     progress, names = team.progress, team.spec.names
     if name not in names:

@@ -1,13 +1,13 @@
 """One member plans and acts; the other reflects, and says when the work is done."""
 
 from handloom.core.conversation import Turn
-from handloom.core.moves import End, Move, give
+from handloom.core.patterns.moves import End, Move, give
 from handloom.core.tasks import TeamTask
 from handloom_contracts.facts import Replied
-from handloom_contracts.topology import Reflection, TeamSpec
+from handloom_contracts.topology import PlanActReflectSpec, TeamSpec
 
 
-def move(_: Reflection, team: TeamTask) -> Move:
+def move(_: PlanActReflectSpec, team: TeamTask) -> Move:
     if any(map(_says_done, team.progress.replies)):
         return End("finished")
     if team.exhausted:
@@ -16,7 +16,7 @@ def move(_: Reflection, team: TeamTask) -> Move:
 
 
 def is_critique(spec: TeamSpec, turn: Turn) -> bool:
-    reflects = isinstance(spec.pattern, Reflection) and turn.member == spec.names[1]
+    reflects = isinstance(spec.pattern, PlanActReflectSpec) and turn.member == spec.names[1]
     return reflects and not _says_done(turn)
 
 

@@ -2,14 +2,14 @@
 
 from pydantic import JsonValue
 
-from handloom.core.moves import End, Give, Move, fail, give
-from handloom.core.shared_state import value_of
+from handloom.core.patterns.moves import End, Give, Move, fail, give
 from handloom.core.tasks import TeamTask
+from handloom.core.teams.state import value_of
 from handloom_contracts.facts import Order, Routed, Update
-from handloom_contracts.topology import Planning
+from handloom_contracts.topology import PlanExecuteSpec
 
 
-def move(pattern: Planning, team: TeamTask) -> Move:
+def move(pattern: PlanExecuteSpec, team: TeamTask) -> Move:
     results = team.progress.results
     plans = [turn for turn in results if turn.member == pattern.planner]
     if not plans:

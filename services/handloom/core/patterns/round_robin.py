@@ -1,11 +1,11 @@
 """Members speak in a fixed order. A thread's next run goes on with the next speaker."""
 
-from handloom.core.moves import Move, give
+from handloom.core.patterns.moves import Move, give
 from handloom.core.tasks import TeamTask
-from handloom_contracts.topology import Rotation
+from handloom_contracts.topology import RoundRobinSpec
 
 
-def move(_: Rotation, team: TeamTask) -> Move:
+def move(_: RoundRobinSpec, team: TeamTask) -> Move:
     names, previous = team.spec.names, team.progress.previous
     if previous is None or previous.member not in names:
         return give(names[0])

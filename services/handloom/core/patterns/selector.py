@@ -1,20 +1,20 @@
 """Group chat: a function or a model picks each speaker."""
 
-from handloom.core.moves import End, Move, fail, give, routing
+from handloom.core.patterns.moves import End, Move, fail, give, routing
 from handloom.core.tasks import TeamTask
-from handloom_contracts.topology import Selection
+from handloom_contracts.topology import SelectorSpec
 
 FINISHED = "finished"
 """The reason of a routing that names nobody in order to end the chat, and not to defer."""
 
 
-def candidates(pattern: Selection, team: TeamTask) -> list[str]:
+def candidates(pattern: SelectorSpec, team: TeamTask) -> list[str]:
     """Whom the model may pick. The user's own function may pick anyone."""
     last = None if pattern.allow_repeat or not team.turns else team.progress.replies[-1].member
     return [name for name in team.spec.names if name != last] or list(team.spec.names)
 
 
-def move(pattern: Selection, team: TeamTask) -> Move:
+def move(pattern: SelectorSpec, team: TeamTask) -> Move:
     if team.exhausted:
         return End("max_turns")
     for chooser in pattern.choosers:

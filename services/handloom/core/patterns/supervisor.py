@@ -1,12 +1,12 @@
 """A chooser names each worker in turn, until it says that the work is done."""
 
-from handloom.core.moves import End, Give, Move, give, routing
+from handloom.core.patterns.moves import End, Give, Move, give, routing
 from handloom.core.tasks import TeamTask
 from handloom_contracts.facts import Order
-from handloom_contracts.topology import Supervision
+from handloom_contracts.topology import SupervisorSpec
 
 
-def move(pattern: Supervision, team: TeamTask) -> Move:
+def move(pattern: SupervisorSpec, team: TeamTask) -> Move:
     if team.exhausted:
         return _finish(pattern, team, "max_rounds")
     routed = routing(team.progress.verdicts, pattern.chooser)
@@ -19,7 +19,7 @@ def move(pattern: Supervision, team: TeamTask) -> Move:
     return Give([Order(member=worker, source=turn.number, private=pattern.private)])
 
 
-def _finish(pattern: Supervision, team: TeamTask, reason: str) -> Move:
+def _finish(pattern: SupervisorSpec, team: TeamTask, reason: str) -> Move:
     asked = {turn.member for turn in team.progress.verdicts}
     if pattern.synthesiser and pattern.synthesiser not in asked:
         return give(pattern.synthesiser)

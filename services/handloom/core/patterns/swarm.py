@@ -1,11 +1,11 @@
 """Members hand to each other until one answers. A thread's next run starts with that one."""
 
-from handloom.core.moves import End, Give, Move, give, handed
+from handloom.core.patterns.moves import End, Give, Move, give, handed
 from handloom.core.tasks import TeamTask
-from handloom_contracts.topology import Swarming
+from handloom_contracts.topology import SwarmSpec
 
 
-def move(pattern: Swarming, team: TeamTask) -> Move:
+def move(pattern: SwarmSpec, team: TeamTask) -> Move:
     previous = team.progress.previous
     if previous is None:
         return give(pattern.entry)

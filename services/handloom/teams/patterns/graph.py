@@ -9,7 +9,7 @@ from handloom.teams.helpers import END, Router
 from handloom.teams.member import Member
 from handloom.teams.patterns.links import check_reachable, waits_for
 from handloom.teams.team import Target, Team, TeamOptions, listed
-from handloom_contracts.topology import Flow, Route
+from handloom_contracts.topology import GraphSpec, Route
 
 
 class Graph(Team):
@@ -74,12 +74,12 @@ class Graph(Team):
             if (targets := member.hands_to("team"))
         }
 
-    def pattern(self) -> Flow:
+    def pattern(self) -> GraphSpec:
         routed = {name: route.targets for name, route in self._routes.items()}
         kinds = (self._edges, routed, self.handoffs())
         links = {name: {t for kind in kinds for t in kind.get(name, ())} for name in self.members}
         check_reachable(self, self._entry, links)
-        return Flow(
+        return GraphSpec(
             kind="graph",
             entry=self._entry,
             edges=self._edges,

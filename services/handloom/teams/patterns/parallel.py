@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from handloom.teams.context import Context
 from handloom.teams.function import Function, NodeFunction
-from handloom.teams.member import Generated, Member, checked_name
+from handloom.teams.member import Member
 from handloom.teams.patterns.graph import Graph
 from handloom.teams.team import TeamOptions, by_name
+from handloom.user_code.context import Context
+from handloom.user_code.options import Generated, checked_name
 
 
 async def _side_by_side(ctx: Context) -> str:

@@ -7,14 +7,14 @@ from typing import Any, Unpack
 from handloom.errors import UsageError
 from handloom.models import Model, as_model
 from handloom.teams.agent import Agent, Results
-from handloom.teams.member import Generated, checked_count, checked_name
 from handloom.teams.step import Step
 from handloom.teams.team import Team, TeamOptions
 from handloom.teams.tool_calls import Tools
-from handloom.teams.tools import BaseTool, Toolset
+from handloom.tools.base import BaseTool, Toolset
+from handloom.user_code.options import Generated, checked_count, checked_name
 from handloom_contracts.facts import Outcome, Replied
 from handloom_contracts.messages import Message
-from handloom_contracts.topology import Reflection
+from handloom_contracts.topology import PlanActReflectSpec
 
 _DONE = re.compile(r"\**\[DONE\]\**", re.IGNORECASE)
 _NOT_DONE = re.compile(
@@ -82,5 +82,5 @@ class PlanActReflect(Team):
         turns = 2 * checked_count(name, "max_iterations", max_iterations)
         super().__init__(name, members, turns, options)
 
-    def pattern(self) -> Reflection:
-        return Reflection(kind="plan_act_reflect")
+    def pattern(self) -> PlanActReflectSpec:
+        return PlanActReflectSpec(kind="plan_act_reflect")

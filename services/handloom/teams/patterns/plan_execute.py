@@ -11,15 +11,16 @@ from handloom.models import Model, as_model
 from handloom.teams import answers
 from handloom.teams.agent import Agent
 from handloom.teams.choosers import roster
-from handloom.teams.context import Context
 from handloom.teams.hooks import Veto
-from handloom.teams.member import Member, checked_count
+from handloom.teams.member import Member
 from handloom.teams.step import Step
 from handloom.teams.team import Team, TeamOptions
-from handloom.teams.user_code import call
+from handloom.user_code.calling import call
+from handloom.user_code.context import Context
+from handloom.user_code.options import checked_count
 from handloom_contracts.facts import Choice, Outcome, Routed, Update
 from handloom_contracts.messages import Message
-from handloom_contracts.topology import Planning, StateShape
+from handloom_contracts.topology import PlanExecuteSpec, StateShape
 
 MAX_TASKS = 100
 
@@ -134,5 +135,7 @@ class PlanExecute(Team):
         """It has no state type, so executors can read the state and cannot write to it."""
         return StateShape(fields=("plan", "status"))
 
-    def pattern(self) -> Planning:
-        return Planning(kind="plan_execute", planner=self.own("planner"), max_plans=self._plans)
+    def pattern(self) -> PlanExecuteSpec:
+        return PlanExecuteSpec(
+            kind="plan_execute", planner=self.own("planner"), max_plans=self._plans
+        )

@@ -5,7 +5,7 @@ from typing import Unpack
 
 from handloom.teams.member import Member
 from handloom.teams.team import Team, TeamOptions
-from handloom_contracts.topology import Rotation
+from handloom_contracts.topology import RoundRobinSpec
 
 
 class RoundRobin(Team):
@@ -21,5 +21,5 @@ class RoundRobin(Team):
     ) -> None:
         super().__init__(name, members, max_turns, options)
 
-    def pattern(self) -> Rotation:
-        return Rotation(kind="round_robin")
+    def pattern(self) -> RoundRobinSpec:
+        return RoundRobinSpec(kind="round_robin")

@@ -10,7 +10,7 @@ from handloom.teams.function import NodeFunction, takes_context
 from handloom.teams.helpers import Picker
 from handloom.teams.member import Member, Node
 from handloom.teams.team import Team, TeamOptions
-from handloom_contracts.topology import Selection
+from handloom_contracts.topology import SelectorSpec
 
 
 class Selector(Team):
@@ -44,7 +44,7 @@ class Selector(Team):
             raise UsageError(f"Selector {name!r} cannot pick a speaker. Give it model= or select=.")
         self.helpers += choosers
         names = tuple(chooser.name for chooser in choosers)
-        self._pattern = Selection(kind="selector", choosers=names, allow_repeat=allow_repeat)
+        self._pattern = SelectorSpec(kind="selector", choosers=names, allow_repeat=allow_repeat)
 
-    def pattern(self) -> Selection:
+    def pattern(self) -> SelectorSpec:
         return self._pattern

@@ -9,7 +9,7 @@ from handloom.teams.agent import Agent
 from handloom.teams.choosers import FINISH, Chooser
 from handloom.teams.member import Member
 from handloom.teams.team import Team, TeamOptions
-from handloom_contracts.topology import Supervision
+from handloom_contracts.topology import SupervisorSpec
 
 _SYNTHESISE = "Combine the workers' answers into one complete answer to the user's task."
 
@@ -46,12 +46,12 @@ class Supervisor(Team):
             self.helpers.append(
                 Agent(synthesiser, model, description=_SYNTHESISE, fallbacks=fallbacks)
             )
-        self._pattern = Supervision(
+        self._pattern = SupervisorSpec(
             kind="supervisor",
             chooser=chooser,
             synthesiser=synthesiser if synthesise else None,
             private=private,
         )
 
-    def pattern(self) -> Supervision:
+    def pattern(self) -> SupervisorSpec:
         return self._pattern

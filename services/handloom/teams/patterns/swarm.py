@@ -6,7 +6,7 @@ from typing import Unpack
 from handloom.teams.member import Member
 from handloom.teams.patterns.links import check_reachable
 from handloom.teams.team import Target, Team, TeamOptions, listed
-from handloom_contracts.topology import Swarming
+from handloom_contracts.topology import SwarmSpec
 
 
 class Swarm(Team):
@@ -36,8 +36,8 @@ class Swarm(Team):
             self._handoffs[self.member(source, "handoffs")] = named
         check_reachable(self, [self._entry], self._handoffs)
 
-    def pattern(self) -> Swarming:
-        return Swarming(kind="swarm", entry=self._entry)
+    def pattern(self) -> SwarmSpec:
+        return SwarmSpec(kind="swarm", entry=self._entry)
 
     def handoffs(self) -> dict[str, tuple[str, ...]]:
         return self._handoffs

@@ -10,7 +10,7 @@ from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.segment import Segment
 from rich.text import Text
 
-from handloom.cli.terminal import one_line, plain
+from handloom.cli.terminal.text import one_line, plain
 from handloom.client.inspection import Snapshot
 from handloom.client.results import Request, Result
 from handloom_contracts import facts

@@ -2,7 +2,7 @@
 
 from handloom.bus.jetstream import Stored
 from handloom.core.fold import evolve
-from handloom.core.state import Thread
+from handloom.core.thread import Thread
 from handloom.errors import UnreadableError
 from handloom_contracts.events import Event, UnknownEventError, decode
 from handloom_contracts.facts import Erased, Fact

@@ -111,7 +111,7 @@ def _alarms(task: Task) -> list[Alarm]:
     return alarms
 
 
-class Memory(NamedTuple):
+class Carryover(NamedTuple):
     """What a thread's next run starts from."""
 
     team: str = ""
@@ -128,9 +128,9 @@ class Thread(NamedTuple):
     """The messages of those that an interruption cancelled. The next run still hears them."""
     seen: "HashTrieSet[str]" = HashTrieSet()
     """The id of every request, so that a repeated one counts once."""
-    memory: Memory = Memory()
-    failed: Run | None = None
-    """The last run as it stood, if it failed."""
+    carryover: Carryover = Carryover()
+    retryable: Run | None = None
+    """The last run as it stood, if it failed or was incomplete."""
     copying: bool = False
     """A fork or an import has begun and not finished."""
     erased: bool = False
@@ -145,7 +145,7 @@ class Thread(NamedTuple):
     def work(self, item: Event[Fact]) -> NodeTask | None:
         """The step that a work item asks for, unless it is done or was asked for again."""
         node = self.run.tasks.get(item.data.next.task) if self.run and item.data.next else None
-        if isinstance(node, NodeTask) and node.ticket == item.position and not node.suspended:
+        if isinstance(node, NodeTask) and node.work_item == item.position and not node.suspended:
             return node
         return None
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from handloom.core import stop
 from handloom.core.conversation import Turn
-from handloom.core.moves import End, Give, Move, fail, give
 from handloom.core.patterns import PATTERNS
 from handloom.core.patterns.graph import arrivals
+from handloom.core.patterns.moves import End, Give, Move, fail, give
 from handloom.core.patterns.plan_act_reflect import is_critique
-from handloom.core.state import Run
 from handloom.core.tasks import TeamTask
+from handloom.core.teams import stop
+from handloom.core.thread import Run
 from handloom.core.tree import progress_so_far
 from handloom_contracts.facts import HandedOff, Replied, TeamEnded
 from handloom_contracts.messages import Message
-from handloom_contracts.topology import Flow
+from handloom_contracts.topology import GraphSpec
 
 MAX_FAN_OUT = 5_000
 
@@ -89,7 +89,9 @@ def _handoff_ending(team: TeamTask) -> End | None:
 def leading_to(team: TeamTask, name: str) -> Sequence[Turn]:
     """The turns that a member or helper follows on from."""
     pattern = team.spec.pattern
-    return arrivals(pattern, team, name) if isinstance(pattern, Flow) else team.progress.replies
+    return (
+        arrivals(pattern, team, name) if isinstance(pattern, GraphSpec) else team.progress.replies
+    )
 
 
 def output(team: TeamTask) -> Message | None:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, from_json
 
 from handloom.bus.blobs import Blobs
-from handloom.core import stop
+from handloom.core.teams import stop
 from handloom.errors import UsageError
 from handloom.redaction import redact_json
 from handloom_contracts.facts import Fact, Handoff

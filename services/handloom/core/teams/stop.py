@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from handloom.core.conversation import Turn
-from handloom.core.state import Run
 from handloom.core.tasks import TeamTask
+from handloom.core.thread import Run
 from handloom_contracts.facts import Checked, Order, Replied
 from handloom_contracts.messages import Message
 from handloom_contracts.topology import Condition, TeamSpec, walk

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Literal
 
 from handloom.errors import UnavailableError, UsageError
-from handloom.teams import bubblewrap
-from handloom.teams.code_blocks import CodeBlock
+from handloom.tools.sandbox import bubblewrap
+from handloom.tools.sandbox.code_blocks import CodeBlock
 
 Limit = Literal["time", "memory", "output", "processes"]
 
@@ -24,7 +24,7 @@ _LEAST_MEMORY = 16 * _MIB
 _MAX_PROCESSES = 128
 # How long the runner may take to start and to stop, before it counts as broken.
 _GRACE_SECONDS = 10
-_RUNNER = Path(__file__).with_name("sandbox_runner.py")
+_RUNNER = Path(__file__).with_name("runner.py")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from pydantic import JsonValue
 
-from handloom.core.series import Series
+from handloom.series import Series
 from handloom_contracts.facts import Update
 
 SharedState = Mapping[str, Series[Update]]

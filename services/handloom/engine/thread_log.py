@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from handloom.bus.appender import BATCH_FROM, LARGEST_BATCH
-from handloom.bus.erasing import Eraser
 from handloom.bus.jetstream import EXPECTED, Stored
 from handloom.bus.log import Log
-from handloom.bus.reading import MalformedError, advance
 from handloom.bus.timers import Timers
-from handloom.core.drafting import Draft, Pen, draft, settle
+from handloom.core.drafting import Draft, Stamp, draft, draft_owed
 from handloom.core.guards import admit
-from handloom.core.state import Proposal, Thread
+from handloom.core.thread import Proposal, Thread
+from handloom.engine.erasing import Eraser
+from handloom.engine.reading import MalformedError, advance
 from handloom.errors import HandloomError
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact
@@ -37,7 +37,7 @@ class Writer(NamedTuple):
 @dataclass(slots=True)
 class _Commit:
     proposal: Proposal | None
-    settles: bool
+    with_owed: bool
     id: str
     """Its event's id in every try, so that an append whose answer was lost is recognised."""
     done: asyncio.Future[None]
@@ -63,16 +63,16 @@ class ThreadLog:
         """How many reads to the leader's tail have begun, and the number of the last to end."""
         self._clock = datetime.min.replace(tzinfo=UTC)
 
-    async def commit(self, proposal: Proposal, *, settles: bool = True) -> None:
+    async def commit(self, proposal: Proposal, *, with_owed: bool = True) -> None:
         """Appends the proposal and all that is then owed, or raises why the guards refuse it."""
         try:
-            await self._enqueue(proposal, settles)
+            await self._enqueue(proposal, with_owed)
         finally:
             # Whoever writes a tombstone, or is refused by one, clears up.
             if self.state.erased:
                 await self._writer.eraser.wipe(self.id, [proposal.fact])
 
-    async def settle(self, now: datetime | None = None) -> None:
+    async def append_owed(self, now: datetime | None = None) -> None:
         """Returns when nothing is owed on a confirmed tail. `now` overrules a slower clock."""
         self._clock = max(self._clock, now or self._clock)
         await self._enqueue(None, True)
@@ -99,9 +99,9 @@ class ThreadLog:
                 await self._confirm()
         return self.state
 
-    def _enqueue(self, proposal: Proposal | None, settles: bool) -> asyncio.Future[None]:
+    def _enqueue(self, proposal: Proposal | None, with_owed: bool) -> asyncio.Future[None]:
         loop = asyncio.get_running_loop()
-        commit = _Commit(proposal, settles, self._writer.new_id(), loop.create_future())
+        commit = _Commit(proposal, with_owed, self._writer.new_id(), loop.create_future())
         self._pending.append(commit)
         # In a task of its own, so that one caller's cancellation leaves the others whole.
         self._flusher = self._flusher or loop.create_task(self._flush())
@@ -138,29 +138,29 @@ class ThreadLog:
             elif not self.state.alarms or min(self.state.alarms)[0] > datetime.now(UTC):
                 return
             else:
-                commits = [c for c in commits if c.settles and not c.refusal]
+                commits = [c for c in commits if c.with_owed and not c.refusal]
 
     def _plan(self, commits: Sequence[_Commit]) -> list[Draft]:
         now = max(datetime.now(UTC), self._clock)
-        pen = Pen(self.id, self._writer.source, now, self._writer.new_id)
-        settles = any(commit.settles for commit in commits)
-        drafts = list(settle(self.state, pen)) if settles else []
+        stamp = Stamp(self.id, self._writer.source, now, self._writer.new_id)
+        with_owed = any(commit.with_owed for commit in commits)
+        drafts = list(draft_owed(self.state, stamp)) if with_owed else []
         for commit in commits:
             commit.refusal = None
             if not commit.proposal or self._sent.get(commit.id):
                 continue
             state = drafts[-1].after if drafts else self.state
             try:
-                admit(state, commit.proposal)
+                admit(state, commit.proposal, now)
             except HandloomError as refusal:
                 commit.refusal = refusal
                 continue
-            first, owed = draft(state, commit.proposal, pen, commit.id)
-            drafts += [first, *settle(first.after, pen, owed)] if settles else [first]
+            first, owed = draft(state, commit.proposal, stamp, commit.id)
+            drafts += [first, *draft_owed(first.after, stamp, owed)] if with_owed else [first]
         return drafts
 
     async def _append(self, drafts: Sequence[Draft]) -> bool:
-        await self._writer.timers.arm(self.id, drafts)
+        await self._arm(drafts)
         count = LARGEST_BATCH if len(drafts) >= BATCH_FROM else 1
         for start in range(0, len(drafts), count):
             chunk = drafts[start : start + count]
@@ -172,6 +172,17 @@ class ThreadLog:
             for each in chunk:
                 self._appended(each)
         return True
+
+    async def _arm(self, drafts: Sequence[Draft]) -> None:
+        """Sets a timer for each alarm that the drafts add, before they are appended."""
+        times = {
+            time
+            for _, before, after in drafts
+            if after.alarms is not before.alarms
+            for time, _ in after.alarms.difference(before.alarms)
+        }
+        if times:
+            await asyncio.gather(*(self._writer.timers.set(self.id, time) for time in times))
 
     def _appended(self, appended: Draft) -> None:
         self._sent[appended.event.id] = True

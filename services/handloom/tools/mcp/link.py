@@ -17,14 +17,13 @@ from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import SessionNotFoundError
 
-from handloom.errors import UsageError
+from handloom.errors import StepError, UsageError
 from handloom.redaction import protect
-from handloom.teams.step import StepError
-from handloom.teams.tools import Arguments, OutcomeUnknownError, ToolError
-from handloom.teams.user_code import describe
+from handloom.tools.base import Arguments, OutcomeUnknownError, ToolError
+from handloom.user_code.calling import describe
 
 if TYPE_CHECKING:
-    from handloom.teams.mcp import MCPTools
+    from handloom.tools.mcp.toolset import MCPTools
 
 logger = logging.getLogger(__name__)
 

@@ -1,33 +1,24 @@
-"""Tools: typed functions that a model may call."""
+"""What every tool has: a name, a schema, options and a result."""
 
-import inspect
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import (
-    Annotated,
     Any,
-    Generic,
-    ParamSpec,
+    Literal,
     TypedDict,
-    TypeVar,
-    Unpack,
-    get_type_hints,
-    overload,
 )
 
-import docstring_parser
-from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
+from pydantic import BaseModel, ValidationError
 
 from handloom.errors import HandloomError, UsageError, problems
 from handloom.models import ToolSchema
-from handloom.teams.context import Context
-from handloom.teams.member import checked_count, checked_seconds
-from handloom.teams.user_code import as_message, call, describe, is_finite
+from handloom.user_code.calling import call, describe
+from handloom.user_code.context import Context
+from handloom.user_code.options import checked_choice, checked_count, checked_seconds
+from handloom.user_code.values import as_message, is_finite
+from handloom_contracts.facts import AUDIENCES, STAFF
 from handloom_contracts.messages import Message
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 Arguments = dict[str, Any]
 
@@ -59,6 +50,10 @@ class BaseTool:
 class ToolOptions(TypedDict, total=False):
     idempotent: bool
     """A call that was cut off may be made again, with the same `ctx.idempotency_key`."""
+    read_only: bool
+    """It changes nothing. So it is idempotent, and a fork calls it without asking."""
+    approver: Literal["staff", "user"]
+    """Who answers its approvals: staff by default, or the user whom the thread serves."""
     approval: bool | Callable[[Arguments], Any]
     """Whether a person must approve each call, or a rule on its arguments that says so."""
     approval_timeout: float | None
@@ -87,8 +82,11 @@ class Effect(BaseTool, ABC):
         if unknown := options.keys() - ToolOptions.__annotations__.keys():
             known = ", ".join(ToolOptions.__annotations__)
             raise UsageError(f"Tool {name!r} has no option {min(unknown)!r}. It has: {known}.")
-        self.idempotent = options.get("idempotent", False)
-        self.approval = options.get("approval", False)
+        self.read_only = options.get("read_only", False)
+        self.idempotent = self.read_only or options.get("idempotent", False)
+        self.approver = checked_choice(name, "approver", options.get("approver", STAFF), AUDIENCES)
+        # Naming an approver would otherwise guard nothing, in silence.
+        self.approval = options.get("approval", "approver" in options)
         self.approval_timeout = checked_seconds(
             name, "approval_timeout", options.get("approval_timeout")
         )
@@ -126,46 +124,6 @@ class Toolset(ABC):
     async def close(self) -> None: ...
 
 
-class Tool(Effect, Generic[P, R]):
-    def __init__(
-        self,
-        function: Callable[P, R],
-        name: str | None = None,
-        description: str | None = None,
-        **options: Unpack[ToolOptions],
-    ) -> None:
-        if not callable(function):
-            raise UsageError(
-                f"A tool is a function, not a {type(function).__name__}. Give it without calling "
-                "it, and name it with @tool(name=...)."
-            )
-        name = name or getattr(function, "__name__", "")
-        doc = docstring_parser.parse(inspect.getdoc(function) or "")
-        notes = {parameter.arg_name: parameter.description for parameter in doc.params}
-        self.function = function
-        self._arguments, self._context_names = _signature(name, function, notes)
-        self.keyed = bool(self._context_names)
-        self.stoppable = inspect.iscoroutinefunction(function)
-        description = description or (doc.description or "").strip()
-        super().__init__(name, description, schema_of(self._arguments), options)
-
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self.function(*args, **kwargs)
-
-    def check(self, arguments: Arguments) -> None:
-        validated(self._arguments, arguments)
-
-    def bind(self, arguments: Arguments, ctx: Context) -> Arguments:
-        return self.values(arguments) | dict.fromkeys(self._context_names, ctx)
-
-    async def run(self, arguments: Arguments, ctx: Context) -> Message:
-        return as_result(await call(self.function, **self.bind(arguments, ctx)))
-
-    def values(self, arguments: Arguments) -> Arguments:
-        values = validated(self._arguments, arguments)
-        return {name.removeprefix("arg_"): value for name, value in values}
-
-
 def as_result(value: object) -> Message:
     try:
         return as_message("tool", "Done." if value is None else value)
@@ -199,48 +157,3 @@ def validated(model: type[BaseModel], arguments: Arguments) -> BaseModel:
 
 def schema_of(model: type[BaseModel]) -> dict[str, Any]:
     return {key: value for key, value in model.model_json_schema().items() if key != "title"}
-
-
-def _signature(
-    name: str, function: Callable[..., Any], notes: dict[str, str | None]
-) -> tuple[type[BaseModel], list[str]]:
-    """A model of the arguments, and the parameters that want the context instead."""
-    fields: dict[str, Any] = {}
-    context_names = []
-    try:
-        hints = get_type_hints(function, include_extras=True)
-        for key, parameter in inspect.signature(function).parameters.items():
-            by_name = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
-            if key not in hints or not by_name:
-                raise UsageError(
-                    f"Tool {name!r}: {key!r} must be a named parameter with a type hint, as in "
-                    f"`{key}: str`. The model needs it to call the tool."
-                )
-            if hints[key] is Context:
-                context_names.append(key)
-                continue
-            # The prefix lets a parameter be called `json`, `schema` or `_id`.
-            about: dict[str, Any] = {"description": notes[key]} if notes.get(key) else {}
-            default = ... if parameter.default is parameter.empty else parameter.default
-            fields[f"arg_{key}"] = Annotated[hints[key], Field(alias=key, **about)], default
-        model = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
-        model.model_json_schema()
-    except (NameError, TypeError, PydanticUserError) as error:
-        raise UsageError(
-            f"Tool {name!r} must be a function whose parameters' types can be JSON "
-            f"({str(error).splitlines()[0]})."
-        ) from None
-    return model, context_names
-
-
-@overload
-def tool(function: Callable[P, R], /) -> Tool[P, R]: ...
-@overload
-def tool(
-    *, name: str | None = None, description: str | None = None, **options: Unpack[ToolOptions]
-) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
-def tool(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
-    """Makes a typed function, sync or async, a tool. A parameter typed `Context` is given that."""
-    if function is None:
-        return lambda function: Tool(function, **options)
-    return Tool(function, **options)

@@ -16,8 +16,8 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from handloom.cli import transcript
-from handloom.cli.terminal import one_line
+from handloom.cli.terminal import transcript
+from handloom.cli.terminal.text import one_line
 from handloom.client.following import News
 from handloom_contracts import facts
 from handloom_contracts.deltas import Delta

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from handloom.core import stop
 from handloom.core.conversation import Conversation, Turn
-from handloom.core.shared_state import changed
 from handloom.core.tasks import Progress
+from handloom.core.teams import stop
+from handloom.core.teams.state import changed
 from handloom_contracts.facts import Merged, Replied
 from handloom_contracts.messages import Message
 from handloom_contracts.topology import TeamSpec

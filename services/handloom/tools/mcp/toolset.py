@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Unpack
 from urllib.parse import urlsplit
 
 from handloom.errors import UsageError
-from handloom.teams.context import Context
-from handloom.teams.member import checked_name, checked_seconds
-from handloom.teams.tools import Arguments, Effect, ToolError, ToolOptions, Toolset
-from handloom.teams.user_code import call
+from handloom.tools.base import Arguments, Effect, ToolError, ToolOptions, Toolset
+from handloom.user_code.calling import call
+from handloom.user_code.context import Context
+from handloom.user_code.options import checked_name, checked_seconds
 from handloom_contracts.messages import Media, Message
 
 if TYPE_CHECKING:
     from mcp import types
 
-    from handloom.teams.mcp_link import Link
+    from handloom.tools.mcp.link import Link
 
 _SHOWN = {"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"}
 
@@ -105,7 +105,7 @@ class MCPTools(Toolset):
             if not find_spec("mcp"):
                 raise UsageError("MCP tools need the `mcp` package. Install Handloom's mcp extra.")
             # The SDK takes long to import, and other steps must not wait for it.
-            module = await call(import_module, "handloom.teams.mcp_link")
+            module = await call(import_module, "handloom.tools.mcp.link")
             self._link = self._link or module.Link(self)
         return self._link
 

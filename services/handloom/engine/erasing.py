@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from handloom.bus.blobs import Blobs
 from handloom.bus.jetstream import JetStream, Stored
 from handloom.bus.log import Log
-from handloom.bus.packing import digests_in
+from handloom.engine.packing import digests_in
 from handloom_contracts.facts import Fact
 from handloom_contracts.subjects import Subjects, token
 

@@ -1,0 +1,1 @@
+"""Applies the core to the log: reads and folds threads, and commits what is owed."""

@@ -1,0 +1,1 @@
+"""Where Handloom meets its users' code: calling it, what it is given, and what it returns."""

@@ -1,0 +1,51 @@
+"""Checks of the names and options that users declare."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from handloom.errors import UsageError
+
+T = TypeVar("T")
+
+
+class Generated(str):
+    """The name of a node that a team makes for itself, such as `brief:chooser`."""
+
+
+def checked_name(name: object) -> str:
+    if isinstance(name, Generated):
+        return str(name)
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,47}", name):
+        raise UsageError(
+            f"{name!r} is not a valid name. Start with a letter, and use at most 48 letters, "
+            "digits, hyphens and underscores."
+        )
+    return name
+
+
+def checked_count(owner: str, setting: str, value: int, least: int = 1) -> int:
+    if not isinstance(value, int) or value < least:
+        raise UsageError(
+            f"{owner!r}: {setting} must be a whole number from {least}, not {value!r}."
+        )
+    return value
+
+
+def checked_choice(owner: str, setting: str, value: T, choices: Sequence[T]) -> T:
+    if value not in choices:
+        known = " or ".join(map(repr, choices))
+        raise UsageError(f"{owner!r}: {setting} must be {known}, not {value!r}.")
+    return value
+
+
+def checked_list(owner: str, setting: str, values: Iterable[T]) -> list[T]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise UsageError(f"{owner!r}: {setting} must be a list, even of one. Use {setting}=[...].")
+    return list(values)
+
+
+def checked_seconds(owner: str, setting: str, value: float | None) -> float | None:
+    if value is not None and not (isinstance(value, int | float) and 0 < value <= 1e9):
+        raise UsageError(f"{owner!r}: {setting} must be seconds above 0, not {value!r}.")
+    return value
