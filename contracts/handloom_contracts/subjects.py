@@ -19,9 +19,15 @@ def token(text: str) -> str:
     return quote(text, safe="").replace(".", "%2E").replace("~", "%7E")
 
 
+@lru_cache(maxsize=4096)
+def node_token(name: str) -> str:
+    """A node's name as a token. One in ASCII stays as it is, as in `brief:chooser`."""
+    return quote(name, safe=":")
+
+
 def address(app: str, node: str) -> str:
-    """The token of a node. Node names are valid tokens as they are."""
-    return f"{token(app)}~{node}"
+    """The token that a node's work is addressed to."""
+    return f"{token(app)}~{node_token(node)}"
 
 
 def thread_token(subject: str) -> str:

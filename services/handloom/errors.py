@@ -30,6 +30,10 @@ class UnreadableError(HandloomError):
     """Stored data that this version cannot read."""
 
 
+class MisfitEventError(HandloomError):
+    """An event that does not fit its thread. Anything else that the fold raises is a bug."""
+
+
 class StepError(HandloomError):
     """Fails the step with a named reason."""
 
