@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 import handloom
-from handloom.bus.local_server import local_server
+from handloom.bus.local.server import local_server
 from handloom.testing import ScriptedProvider
 from tests.contracts.published import invalid_events
 from tests.support.processes import Processes

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import nats
 
-from handloom.bus.local_server import local_server
+from handloom.bus.local.server import local_server
 from handloom.teams.loading import load
 from handloom_contracts.subjects import Subjects
 from tests.benchmarks import work

@@ -7,7 +7,7 @@ from statistics import median
 
 from anyio.from_thread import start_blocking_portal
 
-from handloom.bus.local_server import local_server
+from handloom.bus.local.server import local_server
 from tests.benchmarks import work
 from tests.benchmarks.deployment import TEAMS, server
 from tests.benchmarks.figures import Measure

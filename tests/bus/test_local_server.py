@@ -12,14 +12,14 @@ import nats
 import psutil
 import pytest
 
-from handloom.bus.local_keeper import wait_until
-from handloom.bus.local_server import local_server
+from handloom.bus.local.keeper import wait_until
+from handloom.bus.local.server import local_server
 from handloom.errors import UnavailableError, UsageError
 from handloom.redaction import redact
 
 COMMAND = """
 import pathlib, signal, sys
-from handloom.bus.local_server import local_server
+from handloom.bus.local.server import local_server
 signal.signal(signal.SIGINT, signal.default_int_handler)
 with local_server(pathlib.Path(sys.argv[1])) as url:
     try:

@@ -7,8 +7,8 @@ import pytest
 
 import handloom
 from handloom import Graph, RoundRobin, Send, UnavailableError, UsageError, node
-from handloom.bus.connection import connect
 from handloom.bus.jetstream import EXPECTED, RefusedError
+from handloom.bus.server.connection import connect
 from handloom.core.fold import fold
 from handloom.settings import Settings
 from handloom_contracts.facts import Replied, RunEnded

@@ -8,8 +8,8 @@ import uvloop
 import handloom
 from handloom import Agent, node, tool
 from handloom.bus import log
-from handloom.bus.connection import connect
 from handloom.bus.jetstream import JetStream
+from handloom.bus.server.connection import connect
 from handloom.settings import Settings
 from handloom.testing import Call
 from handloom_contracts.facts import Asked, Suspected, ToolStarted

@@ -6,7 +6,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from handloom.bus.local_server import local_server
+from handloom.bus.local.server import local_server
 from tests.support.ports import free_port
 from tests.support.servers import NATS_SERVER, listening
 

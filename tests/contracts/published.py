@@ -6,8 +6,8 @@ from pathlib import Path
 
 import jsonschema_rs
 
-from handloom.bus import connection
 from handloom.bus.jetstream import JetStream
+from handloom.bus.server import connection
 from handloom.settings import Settings
 
 CONTRACTS = Path(__file__).parents[2] / "contracts"

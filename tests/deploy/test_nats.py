@@ -7,7 +7,7 @@ import pytest
 
 import handloom
 from handloom import projector
-from handloom.bus import streams
+from handloom.bus.server import streams
 from handloom.cli.deploy.shared import routes
 from handloom.errors import UsageError
 from handloom.settings import Settings

@@ -6,7 +6,7 @@ from faststream import FastStream
 
 import handloom
 from handloom import ConflictError, Event, RoundRobin, Subscriptions, UsageError, node
-from handloom.bus.local_server import local_server
+from handloom.bus.local.server import local_server
 from handloom_contracts.facts import Asked, Erased, RunEnded
 from tests.history.common import (
     LOGS,

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from handloom import NotFoundError
-from handloom.bus import streams
+from handloom.bus.server import streams
 from handloom.projector import projecting, rebuild
 from handloom_contracts import facts
 from handloom_contracts.messages import Message

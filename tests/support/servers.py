@@ -4,7 +4,7 @@ from pathlib import Path
 
 import httpx2
 
-from handloom.bus.local_binary import find_binary
+from handloom.bus.local.binary import find_binary
 from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[2]

@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-from handloom.bus import connection, streams
 from handloom.bus.blobs import Blobs
 from handloom.bus.jetstream import JetStream
 from handloom.bus.log import Log
 from handloom.bus.parked import Parked
 from handloom.bus.registry import Registry
+from handloom.bus.server import connection, streams
 from handloom.bus.timers import Timers
 from handloom.redaction import protect_environment
 from handloom.settings import Settings

@@ -13,7 +13,7 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 
-from handloom.bus.connection import connect, disconnect
+from handloom.bus.server.connection import connect, disconnect
 from handloom.settings import Settings
 from handloom_contracts.subjects import Subjects, token
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from handloom.bus.appender import Appender
 from handloom.bus.jetstream import EXPECTED, JetStream, Stored
-from handloom.bus.seeking import Seek
+from handloom.bus.thread_reader import ThreadReader
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Erased, Fact
 from handloom_contracts.subjects import COPY, NOBODY, Subjects
@@ -44,7 +44,8 @@ class Log:
         self, thread: str, after: int = 0, position: int = 0, last: Stored | None = None
     ) -> AsyncIterator[Stored]:
         """The thread's messages past sequence `after`, which has `position`, and up to `last`."""
-        return Seek(self._js, self.stream, self._subjects.event(thread), after, position).read(last)
+        subject = self._subjects.event(thread)
+        return ThreadReader(self._js, self.stream, subject, after, position).read(last)
 
     async def tail(self, thread: str, known: int = 0) -> int:
         """The thread's last sequence, as the stream's leader knows it.

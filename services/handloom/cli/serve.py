@@ -52,7 +52,7 @@ def serve(
 @click.command()
 def server() -> None:
     """Run the local NATS server alone. Commands with the same HANDLOOM_DATA use it."""
-    from handloom.bus.local_server import local_server
+    from handloom.bus.local.server import local_server
     from handloom.cli.running import forever, run_service
     from handloom.settings import Settings
 

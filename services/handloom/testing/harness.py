@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self, Unpack
 from unittest.mock import patch
 
-from handloom.bus.local_server import local_server
+from handloom.bus.local.server import local_server
 from handloom.client import BlockingClient, connect
 from handloom.client.results import Result
 from handloom.client.runs import RunOptions

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from handloom.bus import seeking
+from handloom.bus import thread_reader
 from handloom.bus.jetstream import EXPECTED
 
 pytestmark = pytest.mark.malformed_events
@@ -45,7 +45,7 @@ class Writer:
 
 @pytest.fixture(autouse=True)
 def short_steps(monkeypatch):
-    monkeypatch.setattr(seeking, "STEP", 5)
+    monkeypatch.setattr(thread_reader, "STEP", 5)
 
 
 async def sequences(messages):

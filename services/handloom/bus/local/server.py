@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from handloom.bus import local_keeper
-from handloom.bus.local_binary import find_binary
-from handloom.bus.local_keeper import Locks, wait_until
+from handloom.bus.local import keeper
+from handloom.bus.local.binary import find_binary
+from handloom.bus.local.keeper import Locks, wait_until
 from handloom.errors import UnavailableError, UsageError
 from handloom.redaction import protect
 
@@ -96,8 +96,8 @@ def _open_locks(folder: Path) -> Iterator[Locks]:
 @contextmanager
 def _keeper(locks: Locks) -> Iterator[None]:
     """See to it that this user leaves: at the end of the block, or when this process dies."""
-    keeper = subprocess.Popen(
-        [sys.executable, "-I", "-S", local_keeper.__file__, *map(str, locks)],
+    process = subprocess.Popen(
+        [sys.executable, "-I", "-S", keeper.__file__, *map(str, locks)],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -107,7 +107,7 @@ def _keeper(locks: Locks) -> Iterator[None]:
     try:
         yield
     finally:
-        keeper.communicate(b"\n")
+        process.communicate(b"\n")
         locks.leave()  # in case the keeper was killed
 
 

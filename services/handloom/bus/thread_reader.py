@@ -18,7 +18,7 @@ STEP = 5000
 """The server passes over about this many messages in the time of one step back."""
 
 
-class Seek(NamedTuple):
+class ThreadReader(NamedTuple):
     """A read of the thread on `subject`, past sequence `after`, where it stood at `position`."""
 
     js: JetStream

@@ -12,10 +12,10 @@ from nats.aio.client import Client
 from nats.errors import Error as NatsError
 from nats.errors import SecureConnWantedError
 
-from handloom.bus import credentials
-from handloom.bus.local_binary import OLDEST_SERVER
-from handloom.bus.local_server import local_server
+from handloom.bus.local.binary import OLDEST_SERVER
+from handloom.bus.local.server import local_server
 from handloom.bus.nats_internals import HardyClient
+from handloom.bus.server import credentials
 from handloom.errors import UnavailableError, UsageError
 from handloom.redaction import protect, redact
 from handloom.settings import Settings

@@ -1,0 +1,1 @@
+"""Connects to a NATS server, and sets up and checks what Handloom needs of it."""
