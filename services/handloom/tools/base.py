@@ -1,6 +1,5 @@
 """What every tool has: a name, a schema, options and a result."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import (
@@ -15,7 +14,12 @@ from handloom.errors import HandloomError, UsageError, problems
 from handloom.models import ToolSchema
 from handloom.user_code.calling import call, describe
 from handloom.user_code.context import Context
-from handloom.user_code.options import checked_choice, checked_count, checked_seconds
+from handloom.user_code.options import (
+    checked_choice,
+    checked_count,
+    checked_seconds,
+    checked_tool_name,
+)
 from handloom.user_code.values import as_message, is_finite
 from handloom_contracts.facts import AUDIENCES, STAFF
 from handloom_contracts.messages import Message
@@ -31,9 +35,7 @@ class BaseTool:
     """Anything that a model is offered."""
 
     def __init__(self, name: str, description: str, parameters: dict[str, Any]) -> None:
-        if not re.fullmatch(r"[\w.-]{1,64}", name, re.ASCII):
-            raise UsageError(f"{name!r} is not a valid tool name. Use letters, digits and `_`.")
-        self.name = name
+        self.name = checked_tool_name(name)
         self.schema = ToolSchema(name, description, parameters)
 
     def __repr__(self) -> str:

@@ -1,6 +1,6 @@
 """Checks of the names and options that users declare."""
 
-import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
@@ -13,13 +13,33 @@ class Generated(str):
     """The name of a node that a team makes for itself, such as `brief:chooser`."""
 
 
+def is_name_character(character: str) -> bool:
+    """A letter, mark or digit of any script, a hyphen or an underscore."""
+    # Devanagari and Thai write vowels as marks. Persian and Sinhala spell with the two joiners.
+    return unicodedata.category(character)[0] in "LMN" or character in "-_\u200c\u200d"
+
+
 def checked_name(name: object) -> str:
     if isinstance(name, Generated):
         return str(name)
-    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,47}", name):
+    if not (
+        isinstance(name, str)
+        and name[:1].isalpha()
+        and len(name) <= 48
+        and all(map(is_name_character, name))
+    ):
         raise UsageError(
             f"{name!r} is not a valid name. Start with a letter, and use at most 48 letters, "
-            "digits, hyphens and underscores."
+            "digits, hyphens and underscores. Any script will do."
+        )
+    return name
+
+
+def checked_tool_name(name: str) -> str:
+    if not (0 < len(name) <= 64 and all(is_name_character(c) or c == "." for c in name)):
+        raise UsageError(
+            f"{name!r} is not a valid tool name. Use at most 64 letters, digits, dots, hyphens and "
+            "underscores, in any script. @tool(name=...) sets the name."
         )
     return name
 

@@ -1,6 +1,5 @@
 """An MCP server's tools, over stdio or streamable HTTP."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,7 +11,7 @@ from handloom.errors import UsageError
 from handloom.tools.base import Arguments, Effect, ToolError, ToolOptions, Toolset
 from handloom.user_code.calling import call
 from handloom.user_code.context import Context
-from handloom.user_code.options import checked_name, checked_seconds
+from handloom.user_code.options import checked_name, checked_seconds, is_name_character
 from handloom_contracts.messages import Media, Message
 
 if TYPE_CHECKING:
@@ -110,8 +109,8 @@ class MCPTools(Toolset):
         return self._link
 
     def offered_as(self, tool: str) -> str:
-        """MCP allows names that providers refuse."""
-        return re.sub(r"[^A-Za-z0-9_-]", "_", self._prefix + tool)[:64]
+        """A server may put any character in a name, such as a slash or a space."""
+        return "".join(c if is_name_character(c) else "_" for c in self._prefix + tool)[:64]
 
 
 class _Remote(Effect):
