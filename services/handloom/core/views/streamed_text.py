@@ -1,0 +1,52 @@
+"""Keeps streamed text honest: what a reader was shown ends up equal to what is stored."""
+
+from collections.abc import Iterator
+from typing import cast
+
+from handloom_contracts import facts
+from handloom_contracts.deltas import Delta
+from handloom_contracts.events import Event
+
+
+class StreamedText:
+    """Gives only deltas that continue the shown text, or that replace it from offset 0."""
+
+    def __init__(self) -> None:
+        self._replies: dict[str, Delta] = {}
+        """For each task with a model call open, all that has been shown of its reply."""
+        self._unknown: set[str] = set()
+        """The tasks whose text the reader may still hold from an earlier connection."""
+
+    def skip(self, event: Event[facts.Fact]) -> None:
+        """For an event that the reader had before it resumed."""
+        list(self.before(event))
+        if isinstance(event.data, facts.ModelStarted):
+            self._unknown.add(event.task)
+
+    def delta(self, delta: Delta) -> Iterator[Delta]:
+        shown = self._replies.get(delta.task)
+        if shown and shown.call == delta.call and delta.offset <= len(shown.text):
+            text = shown.text[: delta.offset] + delta.text
+            if not shown.text.startswith(text):
+                yield from self._become(shown, text)
+
+    def before(self, event: Event[facts.Fact]) -> Iterator[Delta]:
+        """The deltas that bring the shown text into line with an event."""
+        fact = event.data
+        closes = facts.Metered | facts.ModelStarted | facts.Suspended
+        if isinstance(fact, closes) and (shown := self._replies.get(event.task)):
+            kept = isinstance(fact, facts.Replied | facts.Failed) or (
+                isinstance(fact, facts.ModelReplied) and not fact.feedback
+            )
+            message = getattr(fact, "message", None) if kept else None
+            yield from self._become(shown, message.text if message else "")
+            del self._replies[event.task]
+        if isinstance(fact, facts.ModelStarted):
+            self._replies[event.task] = Delta.of(cast("Event[facts.ModelStarted]", event), 0, "")
+
+    def _become(self, shown: Delta, text: str) -> Iterator[Delta]:
+        if text != shown.text or shown.task in self._unknown:
+            self._unknown.discard(shown.task)
+            self._replies[shown.task] = shown.model_copy(update={"text": text})
+            offset = len(shown.text) if text.startswith(shown.text) else 0
+            yield shown.model_copy(update={"offset": offset, "text": text[offset:]})
