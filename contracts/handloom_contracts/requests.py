@@ -9,6 +9,8 @@ from handloom_contracts.messages import Media
 from handloom_contracts.topology import Budget
 from handloom_contracts.values import Value
 
+MaxSteps = Annotated[int, Field(gt=0, le=10_000_000)]
+
 
 class StartRequest(Value, extra="forbid"):
     """Gives a task to a deployed team. Send it to `handloom.<tenant>.start`."""
@@ -27,7 +29,19 @@ class StartRequest(Value, extra="forbid"):
     """Replaces the limits that it sets in the team's own budget."""
     limits: dict[str, PositiveInt] = {}
     """Turn limits for this run, by the name of a team or an agent."""
-    max_steps: Annotated[int, Field(gt=0, le=10_000_000)] = 20_000
+    max_steps: MaxSteps = 20_000
+
+
+class RetryRequest(Value, extra="forbid"):
+    """What a retry changes. A run that a limit cut off needs a higher one."""
+
+    budget: Budget | None = None
+    """Replaces the limits that it sets."""
+    team: str | None = None
+    """The nested team whose budget it is. By default, the outermost."""
+    limits: dict[str, PositiveInt] = {}
+    """New turn limits, by the name of a team or an agent."""
+    max_steps: MaxSteps | None = None
 
 
 class Started(Value):

@@ -3,6 +3,7 @@
 from handloom.engine.engine import Engine
 from handloom.engine.thread_log import ThreadLog
 from handloom.errors import NotFoundError, UsageError
+from handloom.settings import Settings
 
 LONGEST_ID = 256
 
@@ -10,6 +11,15 @@ LONGEST_ID = 256
 class Part:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.bus = engine, engine.bus
+
+    @property
+    def settings(self) -> Settings:
+        return self.bus.settings
+
+    @property
+    def ready(self) -> bool:
+        """Whether NATS can be used now."""
+        return self.bus.nats.is_connected
 
     async def _open(self, thread_id: str) -> ThreadLog:
         """An existing thread, read to its end."""

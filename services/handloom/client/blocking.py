@@ -47,6 +47,7 @@ class BlockingClient:
         self._portal, self._client = portal, client
 
     start = _call(Client.start)
+    submit = _call(Client.submit)
     run = _call(Client.run)
     result = _call(Client.result)
     stream = _iterate(Client.stream)
@@ -72,6 +73,8 @@ class BlockingClient:
     requests = _call(Client.requests)
     why = _call(Client.why)
     agents = _call(Client.agents)
+    team = _call(Client.team)
+    replicas = _call(Client.replicas)
     teams = _call(Client.teams)
     parked = _call(Client.parked)
 

@@ -46,6 +46,8 @@ async def copy(
     position: int,
     target: str,
     blob: Callable[[str], Awaitable[bytes]],
+    *,
+    ask_first: bool,
 ) -> Copy:
     """Copies the first `position` of `events`. It goes on from where an earlier try stopped."""
     bus, log, wanted = engine.bus, engine.open(checked_id(target)), events[:position]
@@ -54,7 +56,7 @@ async def copy(
             await _write(bus, log, wanted[written:], blob)
             continue
         run = fold(wanted).run
-        live = Forked(in_doubt=calls_in_doubt(events, position))
+        live = Forked(in_doubt=calls_in_doubt(events, position), ask_first=ask_first)
         try:
             await log.commit(Proposal(run.id if run else "", run.root.path if run else "", live))
         except ConflictError:

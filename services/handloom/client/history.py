@@ -16,7 +16,7 @@ from handloom.core.guards import AlreadyRecordedError
 from handloom.core.thread import Proposal
 from handloom.engine.reading import parse
 from handloom.errors import ConflictError, NotFoundError
-from handloom_contracts.facts import Erased
+from handloom_contracts.facts import Erased, Forked
 from handloom_contracts.subjects import COPY, EventSubject
 from handloom_contracts.values import Value
 
@@ -29,11 +29,17 @@ class Erasure(Value):
 
 class History(Part):
     async def fork(
-        self, thread_id: str, position: int | None = None, new_thread_id: str | None = None
+        self,
+        thread_id: str,
+        position: int | None = None,
+        new_thread_id: str | None = None,
+        *,
+        effects: bool = False,
     ) -> Copy:
         """A new thread that goes on from just after the event at `position`, or from the end.
 
-        With `new_thread_id`, a fork that is repeated counts once.
+        With `new_thread_id`, a fork that is repeated counts once. It asks staff before each call
+        that may have an effect, unless `effects` is true.
         """
         events = await self._whole(thread_id)
         target = secrets.token_hex(6) if new_thread_id is None else new_thread_id
@@ -47,7 +53,7 @@ class History(Part):
         if target == thread_id:
             raise ConflictError("A thread cannot be forked onto itself. Give another thread id.")
         blob = partial(self.bus.blobs.get, thread_id)
-        return await copy(self.engine, events, position, target, blob)
+        return await copy(self.engine, events, position, target, blob, ask_first=not effects)
 
     async def export_lines(self, thread_id: str) -> AsyncGenerator[bytes]:
         """The thread as JSON Lines, large values included. Each line ends in a newline."""
@@ -61,12 +67,22 @@ class History(Part):
             async for line in self.export_lines(thread_id):
                 file.write(line)
 
-    async def import_thread(self, source: Source, new_thread_id: str | None = None) -> Copy:
-        """Makes an export a live thread, under its own id by default. Repeated, it counts once."""
+    async def import_thread(
+        self, source: Source, new_thread_id: str | None = None, *, effects: bool = False
+    ) -> Copy:
+        """Makes an export a live thread, under its own id by default. Repeated, it counts once.
+
+        Under a new id it is a fork, and asks first unless `effects` is true. Under its own id it
+        has moved, and asks first only if it did before.
+        """
         export = await asyncio.to_thread(read_export, source)
         events = export.events
         target = events[0].thread if new_thread_id is None else new_thread_id
-        return await copy(self.engine, events, len(events), target, export.blob)
+        forks = [event.data for event in events if isinstance(event.data, Forked)]
+        asks = target != events[0].thread or any(last.ask_first for last in forks[-1:])
+        return await copy(
+            self.engine, events, len(events), target, export.blob, ask_first=asks and not effects
+        )
 
     async def erase(self, thread_id: str) -> Erasure:
         """Overwrites the thread's content for good, and ends its run. Its id stays taken."""

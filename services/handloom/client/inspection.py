@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator
 from typing import Any, Literal
 
 from handloom.bus.parked import ParkedEvent
-from handloom.bus.registry import Deployment
+from handloom.bus.registry import Deployment, Replica
 from handloom.client import agents, explaining
 from handloom.client.base import Part, checked_id, no_thread
 from handloom.client.following import Follower
@@ -89,6 +89,14 @@ class Inspection(Part):
     async def agents(self) -> list[agents.AgentStatus]:
         """Each deployed node's replicas and backlog."""
         return await agents.statuses(self.bus)
+
+    async def team(self, name: str) -> Deployment:
+        """A deployed team, with its app and its shape."""
+        return await self.bus.registry.team(name)
+
+    async def replicas(self) -> list[Replica]:
+        """The worker processes that are live, each with the nodes that it serves."""
+        return await self.bus.registry.replicas()
 
     async def teams(self) -> list[Deployment]:
         """The teams that have been deployed, each with its app and its shape."""

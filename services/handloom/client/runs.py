@@ -46,7 +46,7 @@ class RunOptions(TypedDict, total=False):
 class Runs(Inspection):
     async def start(self, team: str | Member, task: Any, **options: Unpack[RunOptions]) -> Started:
         """Returns once the request is stored. The run then needs nothing of this process."""
-        traceparent = options.pop("traceparent", None) or current_traceparent()
+        traceparent = options.pop("traceparent", None)
         given = {"team": name_of(team), "task": jsonable(task), **options}
         try:
             request = StartRequest.model_validate(
@@ -54,7 +54,11 @@ class Runs(Inspection):
             )
         except ValidationError as error:
             raise UsageError(f"Correct the request: {problems(error)}") from None
-        return await submit(self.engine, request, traceparent)
+        return await self.submit(request, traceparent)
+
+    async def submit(self, request: StartRequest, traceparent: str | None = None) -> Started:
+        """Like `start`, for a request that is already built."""
+        return await submit(self.engine, request, traceparent or current_traceparent())
 
     async def run(self, team: str | Member, task: Any, **options: Unpack[RunOptions]) -> Result:
         """Starts a run and waits until it ends, or must wait for a person."""

@@ -58,7 +58,7 @@ async def serving(client: Client, tokens: Tokens, listener: socket.socket) -> As
         headers=list(_HEADERS.items()),
         # Outlast a load balancer's idle connections, so that none is used as it closes.
         timeout_keep_alive=75,
-        timeout_graceful_shutdown=round(client.bus.settings.drain),
+        timeout_graceful_shutdown=round(client.settings.drain),
     )
     config.load()
     # `Server.serve` would take over the process's signals.

@@ -24,7 +24,7 @@ async def list_models(client: Connected) -> Json:
 
 @router.get("/models/{model}")
 async def get_model(client: Connected, model: Id) -> Json:
-    return _model(await client.bus.registry.team(model))
+    return _model(await client.team(model))
 
 
 @router.post("/chat/completions", response_model=None, responses=DESCRIBED)

@@ -7,8 +7,7 @@ from pydantic import Field, JsonValue
 
 from handloom.gateway.bodies import JsonRoute
 from handloom.gateway.parameters import Connected, Id
-from handloom_contracts.requests import Started
-from handloom_contracts.topology import Budget
+from handloom_contracts.requests import RetryRequest, Started
 from handloom_contracts.values import Value
 
 router = APIRouter(prefix="/threads/{thread_id}", tags=["controls"], route_class=JsonRoute)
@@ -38,12 +37,6 @@ class Stop(Value, extra="forbid"):
 
 class Cancellation(Stop):
     detail: Annotated[str, Field(max_length=2000)] = ""
-
-
-class Retry(Value, extra="forbid"):
-    budget: Budget | None = None
-    team: str | None = None
-    """The nested team whose budget it is. By default, the outermost."""
 
 
 @router.post("/requests/{request_id}/approve")
@@ -81,6 +74,6 @@ async def stop(client: Connected, thread_id: Id, body: Stop = Stop()) -> Started
 
 
 @router.post("/retry")
-async def retry(client: Connected, thread_id: Id, body: Retry = Retry()) -> Started:
-    """Continues the failed run from where it stopped."""
-    return await client.retry(thread_id, body.budget, team=body.team)
+async def retry(client: Connected, thread_id: Id, body: RetryRequest = RetryRequest()) -> Started:
+    """Continues the failed or incomplete run from where it stopped."""
+    return await client.retry(thread_id, **dict(body))

@@ -29,7 +29,7 @@ class DeployedTeam(Value):
 
 @router.get("/about")
 async def about(client: Connected, request: Request) -> About:
-    settings = client.bus.settings
+    settings = client.settings
     return About(
         version=_VERSION,
         tenant=settings.tenant,

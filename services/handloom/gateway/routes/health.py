@@ -15,5 +15,4 @@ async def alive() -> str:
 
 @router.get("/readyz", responses={503: {"description": "NATS cannot be reached."}})
 async def ready(client: Connected) -> PlainTextResponse:
-    connected = client.bus.nats.is_connected
-    return PlainTextResponse("ok") if connected else PlainTextResponse("not ready", 503)
+    return PlainTextResponse("ok") if client.ready else PlainTextResponse("not ready", 503)

@@ -22,12 +22,14 @@ class Fork(Value, extra="forbid"):
     """The last event to copy. By default, the thread's last."""
     new_thread_id: str | None = None
     """With this, a fork that is repeated counts once."""
+    effects: bool = False
+    """Lets the fork call tools that have effects without asking staff first."""
 
 
 @router.post("/fork", status_code=201)
 async def fork(client: Connected, thread_id: Id, body: Fork = Fork()) -> Copy:
     """A new thread that goes on from a point in this one."""
-    return await client.fork(thread_id, body.position, body.new_thread_id)
+    return await client.fork(thread_id, body.position, body.new_thread_id, effects=body.effects)
 
 
 @router.get("/export", response_class=Response, responses={200: {"content": {_LINES: {}}}})
