@@ -4,7 +4,7 @@ import signal
 import pytest
 
 import handloom
-from handloom.cli.health import Probes
+from handloom.cli.processes.health import Probes
 from handloom.errors import UsageError
 from tests.support.ports import free_port, free_ports
 from tests.support.relay import Relay

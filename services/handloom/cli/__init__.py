@@ -1,5 +1,6 @@
 """The `handloom` command. A command's module imports what it needs only when it runs."""
 
+import pkgutil
 import sys
 from importlib import import_module
 from io import TextIOWrapper
@@ -7,25 +8,10 @@ from typing import Any
 
 import click
 
-from handloom.cli.exiting import abandon_stuck_threads
+from handloom.cli import commands
+from handloom.cli.processes.exiting import abandon_stuck_threads
 from handloom.cli.terminal.text import plain
 from handloom.errors import HandloomError, UsageError
-
-_MODULES = [
-    "parked",
-    "serve",
-    "projector",
-    "demo",
-    "run",
-    "look",
-    "act",
-    "history",
-    "backup",
-    "gateway",
-    "dev",
-    "deploy",
-    "init",
-]
 
 
 class _Commands(click.Group):
@@ -50,18 +36,11 @@ class _Commands(click.Group):
 @click.version_option(package_name="handloom")
 def main() -> None:
     """Run teams of AI agents as event-sourced services on NATS JetStream."""
-    from dotenv import load_dotenv
+    from handloom.cli import env_file
 
-    try:
-        load_dotenv(".env", encoding="utf-8-sig")
-    except UnicodeEncodeError:
-        raise UsageError(".env has text that this locale lacks. Set LC_ALL=C.UTF-8.") from None
-    except OSError as error:
-        raise UsageError(f"Cannot read .env: {error.strerror}. Check its permissions.") from None
-    except ValueError:
-        raise UsageError("Cannot read .env. Save it as UTF-8.") from None
+    env_file.load()
 
 
-for _name in _MODULES:
-    for _command in import_module(f"handloom.cli.{_name}").COMMANDS:
+for _module in pkgutil.iter_modules(commands.__path__):
+    for _command in import_module(f"{commands.__name__}.{_module.name}").COMMANDS:
         main.add_command(_command)

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, TypeVar
 
 import click
@@ -27,8 +28,22 @@ remote = click.option(
 scripted = click.option(
     "--scripted", is_flag=True, help="Answer model calls from the file's `script`."
 )
+host = click.option(
+    "--host", default="127.0.0.1", show_default=True, help="The address to listen on."
+)
+port = click.option(
+    "--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 picks one."
+)
 wait = click.option("--wait", is_flag=True, help="Wait for people to answer from elsewhere.")
-_OF_A_REQUEST = [
+
+
+def group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """One decorator that adds all of `options`, in this order."""
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+# A command passes these on to `parsing.request_of`.
+request_options = group(
     click.option("--thread", metavar="ID", help="The thread to continue. By default, a new one."),
     click.option("--data", is_flag=True, help="TASK is JSON, and is given as a structured value."),
     click.option("--attach", multiple=True, metavar="PATH", help="An image or a PDF."),
@@ -42,11 +57,4 @@ _OF_A_REQUEST = [
         help="What to do if the thread has a run under way. By default, queue.",
     ),
     click.option("--request-id", metavar="ID", help="A request that is repeated counts once."),
-]
-
-
-def of_a_request(command: F) -> F:
-    """The command passes these on to `parsing.request_of`."""
-    for option in reversed(_OF_A_REQUEST):
-        command = option(command)
-    return command
+)

@@ -21,7 +21,7 @@ _LARGEST_ATTACHMENT = 32 << 20
 
 
 def request_of(team: str, task: str, **given: Any) -> "StartRequest":
-    """Its thread and run are named already, so that a command can host and cancel them."""
+    """The request names its thread and run, so that a command can host and cancel them."""
     import secrets
 
     from pydantic import ValidationError

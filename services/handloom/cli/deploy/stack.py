@@ -53,7 +53,7 @@ class Stack:
     name: str
     """A DNS label."""
     out: Path
-    """From the project's top folder, which is the build context."""
+    """Its path from the project's top folder, which is the build context."""
     target: str
     services: list[Service]
     drain: int
@@ -121,7 +121,7 @@ class Stack:
         return (self.out / "Dockerfile").as_posix()
 
     def environment(self, service: Service, servers: Iterable[str]) -> dict[str, str]:
-        """All but its secrets."""
+        """The service's variables, but for its secrets."""
         return {
             "NATS_URL": nats_url(servers),
             "NATS_USER": "handloom",

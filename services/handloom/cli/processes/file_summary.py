@@ -5,19 +5,19 @@ import sys
 from typing import Self
 
 import anyio
-from dotenv import load_dotenv
 
-from handloom.cli.children import workers
-from handloom.cli.preparing import load_to_host
+from handloom.cli import env_file
+from handloom.cli.processes.children import workers
+from handloom.cli.team_file import load_to_host
 from handloom.cli.terminal.text import reserve_stdout
 from handloom.errors import HandloomError, UsageError
 from handloom_contracts.values import Value
 
-# Python trusts a cached module whose source has the same size and was saved in the same second.
+# Python would miss an edit that keeps a file's size within one second, and run its cached bytecode.
 UNCACHED = {"PYTHONDONTWRITEBYTECODE": "1"}
 
 
-class Outline(Value):
+class FileSummary(Value):
     app: str
     teams: list[str]
     workers: dict[str, list[str]]
@@ -34,16 +34,16 @@ class Outline(Value):
         return cls.model_validate_json(ended.stdout)
 
 
-def _outline(target: str, name: str, scripted: str) -> Outline:
-    load_dotenv(".env", encoding="utf-8-sig")
+def _summary(target: str, name: str, scripted: str) -> FileSummary:
+    env_file.load()
     app = load_to_host(target, name or None, scripted=bool(scripted)).app
-    return Outline(app=app.name, teams=list(app.teams), workers=workers(target, app))
+    return FileSummary(app=app.name, teams=list(app.teams), workers=workers(target, app))
 
 
 if __name__ == "__main__":
     with reserve_stdout() as answer:
         try:
-            answer.write(_outline(*sys.argv[1:]).model_dump_json())
+            answer.write(_summary(*sys.argv[1:]).model_dump_json())
         except HandloomError as error:
             answer.write(str(error))
             sys.exit(1)

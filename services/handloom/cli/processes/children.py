@@ -12,7 +12,7 @@ from typing import Self
 
 import click
 
-from handloom.cli.lifeline import GRACE
+from handloom.cli.processes.parent import GRACE
 from handloom.cli.terminal.text import plain
 from handloom.errors import HandloomError, UsageError
 from handloom.teams.app import App
@@ -22,7 +22,8 @@ Commands = Mapping[str, Sequence[str]]
 Relay = Callable[[str, str], None]
 """Takes a child's name and a line that it printed."""
 
-_LAUNCH = [sys.executable, "-P", "-u", "-c", "from handloom.cli.lifeline import main; main()"]
+_PROGRAM = "import handloom.cli.processes.parent as p; p.attach(); import handloom.__main__"
+_LAUNCH = [sys.executable, "-P", "-u", "-c", _PROGRAM]
 _ERROR = "Error: "
 
 
@@ -53,7 +54,7 @@ class Children:
     ) -> None:
         """`env` is added to this process's environment. A child has `grace` seconds to stop."""
         self._env, self._relay, self._grace = dict(env or {}), relay, grace
-        self._keepers: dict[str, asyncio.Task[None]] = {}
+        self._tasks: dict[str, asyncio.Task[None]] = {}
         self._failures: asyncio.Queue[HandloomError] = asyncio.Queue()
         self.pids: dict[str, int] = {}
 
@@ -61,14 +62,14 @@ class Children:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.stop(self._keepers)
+        await self.stop(self._tasks)
 
     async def start(self, commands: Commands) -> None:
         """Returns when all are ready. If one fails, all of these are stopped and it is raised."""
         await self.stop(commands)
         ready = {name: asyncio.Event() for name in commands}
         for name, arguments in commands.items():
-            self._keepers[name] = asyncio.create_task(self._keep(name, arguments, ready[name]))
+            self._tasks[name] = asyncio.create_task(self._supervise(name, arguments, ready[name]))
         waiting = asyncio.gather(*(event.wait() for event in ready.values()))
         failing = asyncio.create_task(self._failures.get())
         try:
@@ -79,20 +80,20 @@ class Children:
             failed = not failing.cancel()
         if failed:
             await self.stop(commands)
-            self._failures = asyncio.Queue()  # Its siblings tend to fail for the same reason.
+            self._failures = asyncio.Queue()  # The others tend to fail for the same reason.
             raise failing.result()
 
     async def stop(self, names: Iterable[str]) -> None:
-        keepers = [self._keepers.pop(name) for name in list(names) if name in self._keepers]
-        for keeper in keepers:
-            keeper.cancel()
-        await asyncio.gather(*keepers, return_exceptions=True)
+        tasks = [self._tasks.pop(name) for name in list(names) if name in self._tasks]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
     async def watch(self) -> None:
         """A child that dies is started again. This raises when one then fails to get ready."""
         raise await self._failures.get()
 
-    async def during(self, work: Awaitable[None]) -> None:
+    async def during(self, work: Awaitable[object]) -> None:
         """Does `work`, unless a child fails for good first."""
         try:
             async with asyncio.TaskGroup() as group:
@@ -102,7 +103,7 @@ class Children:
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 
-    async def _keep(self, name: str, arguments: Sequence[str], ready: asyncio.Event) -> None:
+    async def _supervise(self, name: str, arguments: Sequence[str], ready: asyncio.Event) -> None:
         try:
             while True:
                 ending = await self._run(name, arguments, ready)
@@ -149,9 +150,8 @@ class Children:
 
     async def _read(self, name: str, process: asyncio.subprocess.Process) -> str:
         """Relays the child's output, but for a last line that is an error, which it returns."""
-        assert process.stdout
         error = ""
-        while not process.stdout.at_eof():
+        while process.stdout and not process.stdout.at_eof():
             try:
                 line = (await process.stdout.readline()).decode(errors="replace").rstrip()
             except ValueError:

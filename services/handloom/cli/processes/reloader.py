@@ -5,28 +5,28 @@ import os
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from dotenv import dotenv_values
 from watchfiles import PythonFilter, awatch
 
-from handloom.cli.children import Children
-from handloom.cli.lifeline import GRACE
-from handloom.cli.outline import UNCACHED, Outline
+from handloom.cli import env_file
+from handloom.cli.processes.children import Children
+from handloom.cli.processes.file_summary import UNCACHED, FileSummary
+from handloom.cli.processes.parent import GRACE
 from handloom.cli.terminal.text import say
 from handloom.client import Client
 from handloom.errors import HandloomError
 from handloom.gateway import address, listen
 from handloom.models.endpoint import SCRIPTED
 
-_NAMED = 5
+_MOST_LISTED = 5
 _PINNED = ("NATS_URL", "HANDLOOM_DATA", "HANDLOOM_TENANT")
 
 
 class Reloader:
     def __init__(self, client: Client, target: str, *, scripted: bool) -> None:
-        self._client, self._settings = client, client.bus.settings
+        self._client, self._settings = client, client.settings
         self._target, self._scripted = target, scripted
         self._children, self._running = Children(), AsyncExitStack()
-        self._outline: Outline | None = None
+        self._summary: FileSummary | None = None
         self._changed = asyncio.Event()
 
     async def follow(self, folder: Path) -> None:
@@ -49,24 +49,21 @@ class Reloader:
         self._changed.clear()
         try:
             await self._load()
-            await self._children.during(self._change())
+            await self._children.during(self._changed.wait())
         except HandloomError as error:
-            serves = "The last working version still serves" if self._outline else "Runs will wait"
+            serves = "The last working version still serves" if self._summary else "Runs will wait"
             say(f"Error: {error}\n{serves} until you save a change.", err=True)
-            await self._change()
-
-    async def _change(self) -> None:
-        await self._changed.wait()
+            await self._changed.wait()
 
     async def _load(self) -> None:
         """The new workers are ready before the old ones drain, so a mistake stops nothing."""
-        outline = await Outline.of(self._target, self._settings.app, self._scripted)
-        if self._outline and set(outline.teams).isdisjoint(self._outline.teams):
+        summary = await FileSummary.of(self._target, self._settings.app, self._scripted)
+        if self._summary and set(summary.teams).isdisjoint(self._summary.teams):
             # An app's name cannot be shared by files that have no team in common.
             await self._stop()
-        if not (reloads := self._outline is not None):
-            await self._announce_resumed(outline.app)
-        commands, env = outline.workers, UNCACHED
+        if not (reloads := self._summary is not None):
+            await self._announce_resumed(summary.app)
+        commands, env = summary.workers, UNCACHED
         if self._scripted:
             with listen("127.0.0.1", 0) as spare:
                 env = env | {SCRIPTED: address(spare)}
@@ -77,11 +74,11 @@ class Reloader:
             await stack.enter_async_context(children)
             await children.start(commands)
             await self._stop()
-            self._children, self._running, self._outline = children, stack.pop_all(), outline
-        say(f"{'Reloaded' if reloads else 'Ready'}: {', '.join(outline.teams)}.")
+            self._children, self._running, self._summary = children, stack.pop_all(), summary
+        say(f"{'Reloaded' if reloads else 'Ready'}: {', '.join(summary.teams)}.")
 
     async def _stop(self) -> None:
-        self._outline = None
+        self._summary = None
         await self._running.aclose()
 
     async def _announce_resumed(self, app: str) -> None:
@@ -92,14 +89,14 @@ class Reloader:
             if not (cursor := page.cursor):
                 break
         if threads:
-            more = f" and {len(threads) - _NAMED} more" if len(threads) > _NAMED else ""
-            say(f"Resuming unfinished runs, on threads: {', '.join(threads[:_NAMED])}{more}.")
+            more = f" and {len(threads) - _MOST_LISTED} more" if len(threads) > _MOST_LISTED else ""
+            say(f"Resuming unfinished runs, on threads: {', '.join(threads[:_MOST_LISTED])}{more}.")
 
 
 def _leave_dotenv_to_children() -> None:
-    """Each child then reads `.env` as it is now, but cannot be led by it to another server."""
+    """Unsets what `.env` set, so that children read it afresh. They stay on this server."""
     pinned = {name: os.environ.get(name, "") for name in _PINNED}
-    for name, value in dotenv_values(".env", encoding="utf-8-sig").items():
+    for name, value in env_file.values().items():
         if os.environ.get(name) == value:
             os.environ.pop(name, None)
     os.environ.update(pinned)

@@ -67,7 +67,7 @@ def scripted(file: TeamFile, port: int = 0) -> Iterator["ScriptedProvider"]:
 async def skip_played(
     provider: "ScriptedProvider", client: "Client", thread: str, run: str
 ) -> None:
-    """So that a run which is continued gets the rest of the script, and not its start again."""
+    """Skips the replies that the run has had, so that it goes on with the rest of the script."""
     async for event in client.events(thread):
         if event.run == run and isinstance(event.data, Metered) and event.data.usage:
             provider.skip(event.agent, event.model)

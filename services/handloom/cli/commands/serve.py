@@ -1,4 +1,4 @@
-"""`serve`, `server` and `provider`: each is one service, and runs until it is stopped."""
+"""`serve`, `server`, `provider` and `gateway`: each is a service, and runs until it is stopped."""
 
 import logging
 
@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 @click.option("--only", multiple=True, metavar="NAME", help="A node, or a team's own nodes.")
 @options.app
 @click.option("--take-over", is_flag=True, help="Take team names from an app that has stopped.")
-@click.option("--thread", hidden=True, help="Host for this thread's sake, as `run` does.")
+@click.option("--thread", hidden=True, help="Take only this thread's work, as `run` does.")
 @options.health_host
 @options.health_port
 def serve(
@@ -28,8 +28,8 @@ def serve(
     health_port: int | None,
 ) -> None:
     """Host the nodes of a team file. This is a container's command."""
-    from handloom.cli.health import Probes
-    from handloom.cli.running import forever, run_service
+    from handloom.cli.processes.event_loop import forever, run_service
+    from handloom.cli.processes.health import Probes
     from handloom.settings import Settings
     from handloom.teams.loading import load
     from handloom.worker import hosting
@@ -53,7 +53,7 @@ def serve(
 def server() -> None:
     """Run the local NATS server alone. Commands with the same HANDLOOM_DATA use it."""
     from handloom.bus.local.server import local_server
-    from handloom.cli.running import forever, run_service
+    from handloom.cli.processes.event_loop import forever, run_service
     from handloom.settings import Settings
 
     settings = Settings.read()
@@ -74,8 +74,8 @@ def server() -> None:
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, a free one.")
 def provider(file: str, port: int) -> None:
     """Serve a team file's `script` on loopback, in place of every model's provider."""
-    from handloom.cli.preparing import scripted
-    from handloom.cli.running import forever, run_service
+    from handloom.cli.processes.event_loop import forever, run_service
+    from handloom.cli.team_file import scripted
     from handloom.models.endpoint import SCRIPTED
     from handloom.settings import Settings
     from handloom.teams.loading import load
@@ -88,4 +88,29 @@ def provider(file: str, port: int) -> None:
     run_service(Settings.read(), body)
 
 
-COMMANDS = [serve, server, provider]
+@click.command()
+@options.host
+@options.port
+def gateway(host: str, port: int) -> None:
+    """Serve the HTTP API and the console. It needs HANDLOOM_TOKEN."""
+    from handloom.bus.bus import SERVICE_WAIT
+    from handloom.cli.processes.event_loop import forever, run_service
+    from handloom.client.connecting import open_client
+    from handloom.gateway import Tokens, address, listen, serving
+    from handloom.settings import Settings
+
+    settings = Settings.read()
+    tokens, listener = Tokens.of(settings), listen(host, port)
+
+    async def body() -> None:
+        async with (
+            open_client(settings, wait=SERVICE_WAIT) as client,
+            serving(client, tokens, listener),
+        ):
+            logger.info("Serving the API and the console at %s", address(listener))
+            await forever(client.bus)
+
+    run_service(settings, body)
+
+
+COMMANDS = [serve, gateway, server, provider]

@@ -3,14 +3,13 @@
 import click
 
 from handloom.cli import options
-from handloom.cli.gateway import host_option, port_option
 from handloom.errors import NotFoundError
 
 
 @click.command()
 @click.argument("file", metavar="FILE[:NAME]")
-@host_option
-@port_option
+@options.host
+@options.port
 @options.scripted
 @options.remote
 @options.app
@@ -20,9 +19,9 @@ def dev(file: str, host: str, port: int, scripted: bool, remote: bool, app: str 
     from pathlib import Path
 
     from handloom import projector
-    from handloom.cli.preparing import check_local
-    from handloom.cli.reloading import Reloader
-    from handloom.cli.running import run_service
+    from handloom.cli.processes.event_loop import run_service
+    from handloom.cli.processes.reloader import Reloader
+    from handloom.cli.team_file import check_local
     from handloom.client.connecting import open_client
     from handloom.gateway import Tokens, address, listen, serving
     from handloom.settings import Settings

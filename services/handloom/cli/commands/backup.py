@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @options.as_json
 def backup(file: str, as_json: bool) -> None:
     """Write the whole tenant to FILE. Runs go on meanwhile."""
-    from handloom.cli.running import with_client
+    from handloom.cli.processes.event_loop import with_client
 
     _show("Saved", with_client(lambda client: client.backup(file)), as_json)
 
@@ -26,7 +26,7 @@ def backup(file: str, as_json: bool) -> None:
 @options.as_json
 def restore(file: str, as_json: bool) -> None:
     """Fill an empty tenant from a backup. Start its workers afterwards."""
-    from handloom.cli.running import with_client
+    from handloom.cli.processes.event_loop import with_client
 
     _show("Restored", with_client(lambda client: client.restore(file)), as_json)
 

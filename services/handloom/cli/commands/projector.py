@@ -1,7 +1,6 @@
 """`projector`, `threads` and `rebuild`."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -20,8 +19,8 @@ if TYPE_CHECKING:
 @options.health_port
 def projector(health_host: str, health_port: int | None) -> None:
     """Keep the list of threads, and answer queries on it."""
-    from handloom.cli.health import Probes
-    from handloom.cli.running import forever, run_service
+    from handloom.cli.processes.event_loop import forever, run_service
+    from handloom.cli.processes.health import Probes
     from handloom.projector import hosting
     from handloom.settings import Settings
 
@@ -47,13 +46,15 @@ def projector(health_host: str, health_port: int | None) -> None:
 @options.as_json
 def threads(as_json: bool, **query: Any) -> None:
     """List threads, newest first."""
-    from handloom.cli.running import with_client
+    from handloom.bus.bus import open_bus
+    from handloom.cli.processes.event_loop import with_client
     from handloom.projector import projecting
-    from handloom.settings import Settings
 
     async def body(client: "Client") -> "Page[ThreadSummary]":
-        # A deployment's threads are not copied to whoever looks at them.
-        async with nullcontext() if Settings.read().nats_url else projecting(client.bus):
+        if client.settings.nats_url:
+            # Only its own projector answers, so that a deployment's threads are not copied here.
+            return await client.threads(**query)
+        async with open_bus(client.settings) as bus, projecting(bus):
             return await client.threads(**query)
 
     page = with_client(body)
@@ -72,9 +73,9 @@ def threads(as_json: bool, **query: Any) -> None:
 def rebuild() -> None:
     """Build the projector's database again from the log. No model or tool is called."""
     from handloom import projector
-    from handloom.cli.running import with_client
+    from handloom.cli.processes.event_loop import with_bus
 
-    with_client(lambda client: projector.rebuild(client.bus))
+    with_bus(projector.rebuild)
     say("Rebuilt from the log.")
 
 

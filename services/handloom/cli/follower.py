@@ -1,4 +1,4 @@
-"""Stays with one run until it rests: shows it, asks its questions, and reports its result."""
+"""Follows one run until it ends or waits: shows it, asks its questions and reports its result."""
 
 import asyncio
 import shlex
@@ -9,18 +9,17 @@ from typing import Any, NoReturn
 
 from rich.text import Text
 
-from handloom.cli.asking import Asking
-from handloom.cli.running import run_service
+from handloom.cli.processes.event_loop import run_service
 from handloom.cli.terminal import transcript
 from handloom.cli.terminal.display import Display, Screen
+from handloom.cli.terminal.prompts import RequestPrompt
 from handloom.cli.terminal.text import print_json, reserve_stdout
 from handloom.client import Client
-from handloom.client.results import Result
-from handloom.client.starting import submit
+from handloom.core.views.results import Result
 from handloom.errors import HandloomError, UsageError
 from handloom.settings import Settings
 from handloom.telemetry import current_traceparent
-from handloom_contracts.requests import Started, StartRequest
+from handloom_contracts.requests import StartRequest
 
 _EXIT = {"completed": 0, "failed": 1, "cancelled": 1, "waiting": 3}
 _INTERRUPTED = 130
@@ -28,13 +27,9 @@ _CANCEL_SECONDS = 10
 _STALL_SECONDS = 2
 
 
-async def start_run(client: Client, request: StartRequest) -> Started:
-    return await submit(client.engine, request, current_traceparent())
-
-
-class Attendant:
+class Follower:
     def __init__(self, *, as_json: bool, wait: bool = False) -> None:
-        """Make it before the user's code is loaded, as that may print."""
+        """Create it before loading the user's code, so that what that prints stays out of JSON."""
         self._json = reserve_stdout() if as_json else None
         self.screen = Screen(stderr=as_json)
         self._display, self._wait = Display(self.screen), wait
@@ -46,13 +41,13 @@ class Attendant:
         run_service(settings, body)
         sys.exit(self._exit)
 
-    async def own(
+    async def follow_or_cancel(
         self, client: Client, thread: str, run: str | None, request: StartRequest | None = None
     ) -> None:
         """Starts `request`, if there is one, and follows the run. Ctrl-C cancels it."""
         try:
             if request:
-                await start_run(client, request)
+                await client.submit(request, current_traceparent())
             await self.follow(client, thread, run)
         except asyncio.CancelledError:
             self.screen.line()
@@ -74,7 +69,7 @@ class Attendant:
             if result.status != "waiting" or not asks:
                 break
             for request in await client.requests(thread):
-                asks = asks and await Asking(client, self.screen, request).ask()
+                asks = asks and await RequestPrompt(client, self.screen, request).ask()
         await self._report(client, result)
 
     async def _stream(self, client: Client, thread: str, run: str | None, *, wait: bool) -> None:

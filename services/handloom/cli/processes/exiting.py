@@ -5,7 +5,7 @@ import sys
 import threading
 from contextlib import suppress
 
-_PATIENCE = 1.0
+_SECONDS_TO_EXIT = 1.0
 
 
 def abandon_stuck_threads(status: int) -> None:
@@ -19,6 +19,6 @@ def abandon_stuck_threads(status: int) -> None:
                     stream.flush()
             os._exit(status)
 
-    timer = threading.Timer(_PATIENCE, leave)
+    timer = threading.Timer(_SECONDS_TO_EXIT, leave)
     timer.daemon = True
     timer.start()

@@ -26,7 +26,7 @@ _run = click.option("--run", metavar="ID", help="By default, the run under way."
 def approve(thread: str, request: str, arguments: str | None, by: str | None) -> None:
     """Let a tool call run."""
     edited = None if arguments is None else parsing.arguments_of(parsing.text_of(arguments))
-    _act("Approved.", lambda client: client.approve(thread, request, edited, by=by))
+    _send("Approved.", lambda client: client.approve(thread, request, edited, by=by))
 
 
 @click.command()
@@ -37,7 +37,7 @@ def approve(thread: str, request: str, arguments: str | None, by: str | None) ->
 def reject(thread: str, request: str, reason: str, by: str | None) -> None:
     """Refuse a tool call or a question. The model is told the REASON."""
     reason = parsing.text_of(reason)
-    _act("Rejected.", lambda client: client.reject(thread, request, reason, by=by))
+    _send("Rejected.", lambda client: client.reject(thread, request, reason, by=by))
 
 
 @click.command()
@@ -65,12 +65,12 @@ def resolve(
         raise UsageError("Give one of: an answer or result, --again, or --fail.")
     text = parsing.text_of(answer or "")
     if again:
-        _act("The call will run again.", lambda client: client.approve(thread, request, by=by))
+        _send("The call will run again.", lambda client: client.approve(thread, request, by=by))
     elif fail:
-        _act("The call has failed.", lambda client: client.reject(thread, request, text, by=by))
+        _send("The call has failed.", lambda client: client.reject(thread, request, text, by=by))
     else:
         value = parsing.json_of(text, "The answer") if data else text
-        _act("Resolved.", lambda client: client.resolve(thread, request, value, by=by))
+        _send("Resolved.", lambda client: client.resolve(thread, request, value, by=by))
 
 
 @click.command()
@@ -80,7 +80,7 @@ def resolve(
 def retry(thread: str, budget: tuple[str, ...], team: str | None) -> None:
     """Continue a failed run from where it stopped."""
     limits = parsing.budget_of(budget)
-    _act("The run will be retried.", lambda client: client.retry(thread, limits, team=team))
+    _send("The run will be retried.", lambda client: client.retry(thread, limits, team=team))
 
 
 @click.command()
@@ -88,7 +88,7 @@ def retry(thread: str, budget: tuple[str, ...], team: str | None) -> None:
 @_run
 def stop(thread: str, run: str | None) -> None:
     """End a run once its current turn has finished."""
-    _act("The run will stop after this turn.", lambda client: client.stop(thread, run))
+    _send("The run will stop after this turn.", lambda client: client.stop(thread, run))
 
 
 @click.command()
@@ -96,11 +96,11 @@ def stop(thread: str, run: str | None) -> None:
 @_run
 def cancel(thread: str, run: str | None) -> None:
     """End a run now, and interrupt its calls."""
-    _act("Cancelled.", lambda client: client.cancel(thread, run))
+    _send("Cancelled.", lambda client: client.cancel(thread, run))
 
 
-def _act(done: str, action: Callable[["Client"], Awaitable["Started"]]) -> None:
-    from handloom.cli.running import with_client
+def _send(done: str, action: Callable[["Client"], Awaitable["Started"]]) -> None:
+    from handloom.cli.processes.event_loop import with_client
 
     async def body(client: "Client") -> None:
         thread = (await action(client)).thread_id

@@ -9,8 +9,8 @@ from handloom.cli.terminal.text import one_line, print_json, say
 from handloom.errors import NotFoundError, UsageError
 
 if TYPE_CHECKING:
+    from handloom.bus.bus import Bus
     from handloom.bus.parked import ParkedEvent
-    from handloom.client import Client
 
 
 @click.command()
@@ -24,7 +24,7 @@ def parked(
 ) -> None:
     """Show the events that were set aside, or only those of subscription NAME."""
     from handloom.bus.parked import SERVICES
-    from handloom.cli.running import with_client
+    from handloom.cli.processes.event_loop import with_bus
 
     if resend and discard:
         raise UsageError("Give --resend or --discard, not both.")
@@ -36,18 +36,15 @@ def parked(
             "Upgrade Handloom if the event is of a newer kind, and then use --discard."
         )
 
-    async def body(client: "Client") -> list["ParkedEvent"]:
-        store = client.bus.parked
-        notes = [
-            note for note in await store.all(name) if note.sequence in sequence or not sequence
-        ]
+    async def body(bus: "Bus") -> list["ParkedEvent"]:
+        notes = [n for n in await bus.parked.all(name) if n.sequence in sequence or not sequence]
         if missing := set(sequence) - {note.sequence for note in notes}:
             raise NotFoundError(f"Event {min(missing)} is not parked. See `handloom parked`.")
         for note in notes if resend or discard else ():
-            await (store.resend if resend else store.remove)(note)
+            await (bus.parked.resend if resend else bus.parked.remove)(note)
         return notes
 
-    notes = with_client(body)
+    notes = with_bus(body)
     if as_json:
         print_json(notes)
     elif not notes:

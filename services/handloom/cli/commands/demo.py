@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from handloom.teams.app import App
 
-_FILE = str(Path(__file__).with_name("demo_team.py"))
+_FILE = str(Path(__file__).parent.with_name("demo_team.py"))
 _APIS = {
     "anthropic": "Anthropic Messages",
     "responses": "OpenAI Responses",
@@ -38,17 +38,17 @@ def demo(live: bool, as_json: bool) -> None:
 
     from rich.text import Text
 
-    from handloom.cli import preparing
-    from handloom.cli.attending import Attendant
-    from handloom.cli.children import Children, workers
+    from handloom.cli import team_file
+    from handloom.cli.follower import Follower
+    from handloom.cli.processes.children import Children, workers
     from handloom.client.connecting import open_client
     from handloom.models.endpoint import SCRIPTED
     from handloom.settings import Settings
     from handloom.teams.loading import load
     from handloom_contracts.requests import StartRequest
 
-    attendant, file = Attendant(as_json=as_json), load(_FILE, "demo")
-    screen = attendant.screen
+    follower, file = Follower(as_json=as_json), load(_FILE, "demo")
+    screen = follower.screen
     request = StartRequest(team=file.team(), task=file.module.TASK, request_id="demo")
 
     async def body() -> None:
@@ -56,7 +56,7 @@ def demo(live: bool, as_json: bool) -> None:
             with screen.status("Starting a process for each agent"):
                 await children.start(workers(_FILE, file.app) | {"projector": ["projector"]})
             screen.print(_roster(file.app, children.pids))
-            await children.during(attendant.own(client, "demo", "demo", request))
+            await children.during(follower.follow_or_cancel(client, "demo", "demo", request))
             screen.note("")
             screen.note("Next, run a team of your own: handloom run FILE TASK")
 
@@ -65,16 +65,16 @@ def demo(live: bool, as_json: bool) -> None:
             screen.note(f"{name} | {line}")
 
     with ExitStack() as stack:
-        # Blank and not removed, so that a child does not fill them from .env.
+        # These are set to blank, because a child would fill a missing one from .env.
         os.environ.update({name: "" for name in os.environ if name.startswith("NATS_")})
         os.environ.update({SCRIPTED: "", "HANDLOOM_LOG_FORMAT": "text"})
         os.environ["HANDLOOM_DATA"] = stack.enter_context(tempfile.TemporaryDirectory())
         settings = Settings.read(replicas=1)
-        preparing.check_keys(file.app) if live else stack.enter_context(preparing.scripted(file))
+        team_file.check_keys(file.app) if live else stack.enter_context(team_file.scripted(file))
         screen.print(Text("Handloom demo", "bold"))
         notice = Text(_LIVE if live else _SCRIPTED, "yellow")
         screen.print(notice, end="\n\n", soft_wrap=False, width=100)
-        attendant.main(settings, body)
+        follower.main(settings, body)
 
 
 def _roster(app: "App", pids: Mapping[str, int]) -> "Table":
@@ -85,9 +85,9 @@ def _roster(app: "App", pids: Mapping[str, int]) -> "Table":
 
     table = Table("service", "model", "API", "process", box=None, header_style="dim")
     for name, node in app.nodes.items():
-        assert isinstance(node, Agent)
-        model, pid = node.models[0], pids.get(name.partition(":")[0])
-        table.add_row(transcript.name(name), model.name, _APIS[model.served_by.api], str(pid))
+        if isinstance(node, Agent):
+            model, pid = node.models[0], pids.get(name.partition(":")[0])
+            table.add_row(transcript.name(name), model.name, _APIS[model.served_by.api], str(pid))
     table.add_row("projector", "", "", str(pids.get("projector")))
     return table
 

@@ -1,4 +1,4 @@
-"""Commands that look at a thread or a deployment. They read the log, and need no projector."""
+"""Commands that inspect a thread or a deployment. They read the log, and need no projector."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @options.as_json
 def show(thread: str, at: int | None, as_json: bool) -> None:
     """Show a thread's conversation, state and open requests."""
-    from handloom.cli.running import with_client
+    from handloom.cli.processes.event_loop import with_client
     from handloom.cli.terminal import transcript
     from handloom.cli.terminal.display import Screen
 
@@ -36,7 +36,7 @@ def show(thread: str, at: int | None, as_json: bool) -> None:
 @options.as_json
 def events(thread: str, after: int, follow: bool, as_json: bool) -> None:
     """List a thread's events, one a line."""
-    from handloom.cli.running import run_service, with_client
+    from handloom.cli.processes.event_loop import run_service, with_client
     from handloom.client.connecting import open_client
     from handloom.settings import Settings
     from handloom_contracts.events import Event
@@ -49,10 +49,10 @@ def events(thread: str, after: int, follow: bool, as_json: bool) -> None:
                 print_json(event.model_dump(mode="json", by_alias=True, exclude_defaults=True))
                 continue
             fact = event.data
-            gist = fact.model_dump_json(exclude_defaults=True, exclude=_NOISE)  # type: ignore[arg-type]
-            gist = "" if gist == "{}" else one_line(gist, 120)
+            fields = fact.model_dump_json(exclude_defaults=True, exclude=_UNLISTED)  # type: ignore[arg-type]
+            fields = "" if fields == "{}" else one_line(fields, 120)
             to = f"→ {fact.next.member}" if fact.next else ""
-            rest = "  ".join(filter(None, [one_line(event.task), to, gist]))
+            rest = "  ".join(filter(None, [one_line(event.task), to, fields]))
             say(f"{event.position:>4}  {event.time:%H:%M:%S}  {fact.type:<16}  {rest}")
 
     async def following() -> None:
@@ -62,7 +62,7 @@ def events(thread: str, after: int, follow: bool, as_json: bool) -> None:
     run_service(Settings.read(), following) if follow else with_client(print_events)
 
 
-_NOISE = {
+_UNLISTED = {
     **dict.fromkeys(["next", "team", "usage", "reserve", "call"], True),
     "message": {"role", "native", "media", "call_id", "agent", "namespace", "model"},
 }
@@ -73,7 +73,7 @@ _NOISE = {
 @options.as_json
 def why(thread: str, as_json: bool) -> None:
     """Say what a thread is waiting for."""
-    from handloom.cli.running import with_client
+    from handloom.cli.processes.event_loop import with_client
 
     waits = with_client(lambda client: client.why(thread))
     if as_json:
@@ -86,7 +86,7 @@ def why(thread: str, as_json: bool) -> None:
 @options.as_json
 def agents(as_json: bool) -> None:
     """List each deployed node with its replicas and backlog."""
-    from handloom.cli.running import with_client
+    from handloom.cli.processes.event_loop import with_client
 
     found = with_client(lambda client: client.agents())
     if as_json:
@@ -103,7 +103,7 @@ def agents(as_json: bool) -> None:
 @options.as_json
 def graph(team: str, as_json: bool) -> None:
     """Print a file's team, or a deployed one, as Mermaid. With --json, as its topology."""
-    from handloom.cli.running import with_client
+    from handloom.cli.processes.event_loop import with_client
     from handloom.teams.diagram import mermaid
     from handloom.teams.loading import load
 
@@ -112,7 +112,7 @@ def graph(team: str, as_json: bool) -> None:
         file = load(team)
         spec = file.app.teams[file.team()]
     else:
-        spec = with_client(lambda client: client.bus.registry.team(team)).team
+        spec = with_client(lambda client: client.team(team)).team
     print_json(spec, output) if as_json else click.echo(mermaid(spec), output)
 
 

@@ -8,6 +8,7 @@ import click
 from handloom.cli.terminal.text import say
 from handloom.errors import UsageError
 
+_STARTER = Path(__file__).parent.with_name("starter")
 _FILES = {
     "team.py": "team.py",
     "test_team.py": "test_team.py.in",
@@ -26,7 +27,7 @@ def init(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, template in _FILES.items():
-            path, text = folder / name, (Path(__file__).parent / "starter" / template).read_text()
+            path, text = folder / name, (_STARTER / template).read_text()
             if path.exists():
                 hint = f". It should list: {' '.join(text.split())}" if name == ".gitignore" else ""
                 say(f"kept  {path}{hint}")

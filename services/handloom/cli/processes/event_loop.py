@@ -1,4 +1,4 @@
-"""Runs a command's async body: as a one-off with a client, or as a service until it is stopped."""
+"""Runs a command's async body: once with a connection, or as a service until it is stopped."""
 
 import asyncio
 import gc
@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import uvloop
 
-from handloom.bus.bus import Bus
-from handloom.cli.lifeline import report_ready
+from handloom.bus.bus import Bus, open_bus
+from handloom.cli.processes.parent import report_ready
 from handloom.client import Client
 from handloom.client.connecting import open_client
 from handloom.errors import UnavailableError
@@ -24,6 +24,14 @@ def with_client(body: Callable[[Client], Awaitable[T]]) -> T:
     async def connected() -> T:
         async with open_client(Settings.read()) as client:
             return await body(client)
+
+    return uvloop.run(connected())
+
+
+def with_bus(body: Callable[[Bus], Awaitable[T]]) -> T:
+    async def connected() -> T:
+        async with open_bus(Settings.read()) as bus:
+            return await body(bus)
 
     return uvloop.run(connected())
 
@@ -47,7 +55,7 @@ def run_service(settings: Settings, body: Callable[[], Coroutine[Any, Any, None]
 
 async def forever(bus: Bus | None = None) -> None:
     """A service calls this once it is ready for work. It raises if `bus` closes for good."""
-    # Folded threads are many small objects with no cycles, which the collector would only re-scan.
+    # Cached threads are many small objects with no cycles, so frequent collection is wasted time.
     gc.freeze()
     gc.set_threshold(50_000)
     report_ready()

@@ -1,7 +1,7 @@
-"""The child's side of `children.py`: a `handloom` command that ends when its parent does.
+"""A child process's link to its parent: one end of a socket pair that `children.py` made.
 
-It holds one end of a socket pair. It writes there when it is ready, and the kernel closes the
-other end however the parent dies.
+The child writes to it when it is ready. However the parent dies, the kernel closes the other end,
+and the child then stops too.
 """
 
 import os
@@ -25,14 +25,12 @@ def report_ready() -> None:
             _parent.send(b"\n")
 
 
-def main() -> None:
+def attach() -> None:
+    """Takes the socket's file descriptor from the first argument of this process."""
     global _parent
     _parent = socket.socket(fileno=int(sys.argv.pop(1)))
     _parent.set_inheritable(False)
-    threading.Thread(target=_end_with, args=[_parent], name="lifeline", daemon=True).start()
-    from handloom.cli import main as command
-
-    command(prog_name="handloom")
+    threading.Thread(target=_end_with, args=[_parent], name="parent", daemon=True).start()
 
 
 def _end_with(parent: socket.socket) -> None:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @options.as_json
 def fork(thread: str, position: int | None, new: str | None, as_json: bool) -> None:
     """Make a new thread that goes on from any position of THREAD."""
-    from handloom.cli.running import with_client
+    from handloom.cli.processes.event_loop import with_client
 
     _show_copy(with_client(lambda client: client.fork(thread, position, new)), as_json)
 
@@ -32,7 +32,7 @@ def fork(thread: str, position: int | None, new: str | None, as_json: bool) -> N
 @click.argument("file", default="-")
 def export(thread: str, file: str) -> None:
     """Write THREAD as JSON Lines, to FILE or standard output."""
-    from handloom.cli.running import with_client
+    from handloom.cli.processes.event_loop import with_client
 
     async def body(client: "Client") -> None:
         if file != "-":
@@ -50,7 +50,7 @@ def export(thread: str, file: str) -> None:
 @options.as_json
 def import_(file: str, new: str | None, as_json: bool) -> None:
     """Make an export a live thread. FILE may be - for standard input."""
-    from handloom.cli.running import with_client
+    from handloom.cli.processes.event_loop import with_client
 
     source = sys.stdin.buffer if file == "-" else file
     _show_copy(with_client(lambda client: client.import_thread(source, new)), as_json)
@@ -90,7 +90,7 @@ def replay(file: str, export: str, as_json: bool) -> None:
 @options.as_json
 def erase(thread: str, yes: bool, as_json: bool) -> None:
     """Overwrite all that is stored of THREAD. This cannot be undone."""
-    from handloom.cli.running import with_client
+    from handloom.cli.processes.event_loop import with_client
 
     try:
         agreed = yes or click.confirm(plain(f"Erase thread {thread!r} for good?"), err=True)

@@ -12,7 +12,7 @@ from handloom.cli.parsing import arguments_of
 from handloom.cli.terminal import transcript
 from handloom.cli.terminal.display import Screen
 from handloom.client import Client
-from handloom.client.results import Request
+from handloom.core.views.requests import Request
 from handloom.errors import ConflictError, UsageError
 
 
@@ -20,7 +20,7 @@ class _ClosedError(Exception):
     """The request was answered elsewhere, or it timed out."""
 
 
-class Asking:
+class RequestPrompt:
     def __init__(self, client: Client, screen: Screen, request: Request) -> None:
         self._client, self._screen, self._request = client, screen, request
         self._ids = request.thread_id, request.id

@@ -1,0 +1,122 @@
+"""`deploy compose` and `deploy kubernetes`: from a team file to one container for each agent."""
+
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from handloom.cli import options
+from handloom.cli.terminal.text import say
+from handloom.errors import HandloomError, UsageError
+
+if TYPE_CHECKING:
+    from handloom.cli.deploy.stack import Stack
+
+_shared = options.group(
+    click.argument("file", metavar="FILE[:NAME]"),
+    click.option(
+        "--out",
+        type=click.Path(file_okay=False, path_type=Path),
+        default="deploy",
+        show_default=True,
+        help="The folder to write.",
+    ),
+    options.app,
+    click.option(
+        "--source",
+        help="Handloom's wheel, checkout or git+ URL. By default, where this one came from.",
+    ),
+    click.option(
+        "--python",
+        default=f"{sys.version_info.major}.{sys.version_info.minor}",
+        show_default=True,
+        help="The images' version of Python.",
+    ),
+    click.option(
+        "--drain",
+        type=click.IntRange(0, 86400),
+        help="HANDLOOM_DRAIN for every service. Each is given 10 s more to stop.",
+    ),
+    click.option("--force", is_flag=True, help="Replace files that were edited. Secrets stay."),
+)
+
+
+@click.group()
+def deploy() -> None:
+    """Write the files that run a team as containers. Run it in the project's top folder."""
+
+
+@deploy.command()
+@_shared
+def compose(**given: Any) -> None:
+    """Write a Dockerfile and a Compose stack."""
+    from handloom.cli.deploy.compose import files
+
+    out = _generate(files, **given).out
+    say(f"Start it with: cd {out} && docker compose up --build --wait")
+
+
+@deploy.command()
+@_shared
+@click.option("--registry", default="localhost", show_default=True, help="Where images are kept.")
+@click.option("--tag", default="dev", show_default=True, help="The images' tag.")
+def kubernetes(registry: str, tag: str, **given: Any) -> None:
+    """Write a Dockerfile and Kubernetes manifests."""
+    from handloom.cli.deploy.kubernetes import files
+
+    _check("--registry", registry, r"[a-z0-9][a-z0-9._:/-]*(?<!/)", "registry.example.com/me")
+    _check("--tag", tag, r"\w[\w.-]{0,127}", "1.4.0")
+    out = _generate(lambda stack: files(stack, registry, tag), **given).out
+    say(f"Build the images with: sh {out}/kubernetes/images.sh")
+    say(f"Once the cluster can pull them: kubectl apply -k {out}")
+
+
+def _generate(
+    files: Callable[["Stack"], dict[str, str]],
+    *,
+    file: str,
+    out: Path,
+    app: str | None,
+    source: str | None,
+    python: str,
+    drain: int | None,
+    force: bool,
+) -> "Stack":
+    from handloom.cli.deploy import shared, writing
+    from handloom.cli.deploy.source import for_image
+    from handloom.cli.deploy.stack import Stack
+
+    _check("--python", python, r"3\.\d+(\.\d+)?", "3.13")
+    stack = Stack.of(file, app, out, drain)
+    try:
+        texts = shared.files(stack, for_image(source, stack.out), python) | files(stack)
+        outcomes = {
+            stack.out / name: writing.write(stack.out / name, text, force=force)
+            for name, text in texts.items()
+        }
+        blank = writing.complete_secrets(stack.out / ".env", stack.keys)
+    except OSError as error:
+        raise UsageError(f"Cannot write {error.filename}: {error.strerror}.") from None
+    for path, outcome in outcomes.items():
+        say(f"{outcome:9} {path}")
+    if blank:
+        say(f"Put these keys in {stack.out / '.env'}: {', '.join(blank)}")
+    for name in stack.sandboxed:
+        say(f"{name} runs code: its container needs bubblewrap and user namespaces.", err=True)
+    if conflicts := [str(path) for path, outcome in outcomes.items() if outcome == "conflict"]:
+        raise HandloomError(
+            f"Edited files were left as they are: {', '.join(conflicts)}. Merge each with the .new "
+            "file beside it, first line included, or pass --force to replace them."
+        )
+    return stack
+
+
+def _check(option: str, value: str, pattern: str, example: str) -> None:
+    if not re.fullmatch(pattern, value, re.ASCII):
+        raise UsageError(f"{option} cannot be {value!r}. Write it like {example}.")
+
+
+COMMANDS = [deploy]

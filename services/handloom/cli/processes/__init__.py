@@ -1,0 +1,1 @@
+"""Runs a command as a process, and starts and watches its child processes."""
