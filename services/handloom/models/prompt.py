@@ -38,3 +38,5 @@ class Completion:
     usage: Usage
     finish_reason: Literal["stop", "tool_calls"]
     response_id: str | None
+    paused: bool = False
+    """The provider paused a long turn. A prompt that ends in `message` asks for the rest."""
