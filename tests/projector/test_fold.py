@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from handloom import Parallel, RoundRobin, node
-from handloom.client.copying import _moved
+from handloom.client.history.copying import _moved
 from handloom.core.fold import fold
 from handloom.errors import HandloomError
 from handloom.projector import rebuild

@@ -1,43 +1,18 @@
-"""The same client for scripts and notebooks. Its event loop runs in a thread of its own."""
+"""The same client for scripts and notebooks. Its event loop runs in a thread of its own.
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+Type checkers and editors read `blocking.pyi`, which `python -m tests.client.stub` writes.
+"""
+
+import inspect
+from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import suppress
-from functools import partial
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from functools import partial, wraps
+from operator import attrgetter
+from typing import Any
 
 from anyio.from_thread import BlockingPortal
 
 from handloom.client.client import Client
-
-P = ParamSpec("P")
-T = TypeVar("T")
-
-
-def _call(
-    method: Callable[Concatenate[Any, P], Awaitable[T]],
-) -> Callable[Concatenate["BlockingClient", P], T]:
-    def call(self: "BlockingClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self._portal.call(partial(method, self._client, *args, **kwargs))
-
-    call.__doc__ = method.__doc__
-    return call
-
-
-def _iterate(
-    method: Callable[Concatenate[Any, P], AsyncGenerator[T]],
-) -> Callable[Concatenate["BlockingClient", P], Iterator[T]]:
-    def iterate(self: "BlockingClient", /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
-        items = method(self._client, *args, **kwargs)
-        try:
-            with suppress(StopAsyncIteration):
-                while True:
-                    yield self._portal.call(items.__anext__)
-        finally:
-            with suppress(RuntimeError):
-                self._portal.call(items.aclose)
-
-    iterate.__doc__ = method.__doc__
-    return iterate
 
 
 class BlockingClient:
@@ -46,39 +21,29 @@ class BlockingClient:
     def __init__(self, portal: BlockingPortal, client: Client) -> None:
         self._portal, self._client = portal, client
 
-    start = _call(Client.start)
-    submit = _call(Client.submit)
-    run = _call(Client.run)
-    result = _call(Client.result)
-    stream = _iterate(Client.stream)
-    follow = _iterate(Client.follow)
 
-    approve = _call(Client.approve)
-    reject = _call(Client.reject)
-    resolve = _call(Client.resolve)
-    cancel = _call(Client.cancel)
-    stop = _call(Client.stop)
-    retry = _call(Client.retry)
+def _blocking(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def call(self: BlockingClient, /, *args: Any, **kwargs: Any) -> Any:
+        result = self._portal.call(partial(method, self._client, *args, **kwargs))
+        return _iterate(self._portal, result) if inspect.isasyncgen(result) else result
 
-    fork = _call(Client.fork)
-    export = _call(Client.export)
-    export_lines = _iterate(Client.export_lines)
-    import_thread = _call(Client.import_thread)
-    erase = _call(Client.erase)
-    backup = _call(Client.backup)
-    restore = _call(Client.restore)
+    return call
 
-    events = _iterate(Client.events)
-    snapshot = _call(Client.snapshot)
-    requests = _call(Client.requests)
-    why = _call(Client.why)
-    agents = _call(Client.agents)
-    team = _call(Client.team)
-    replicas = _call(Client.replicas)
-    teams = _call(Client.teams)
-    parked = _call(Client.parked)
 
-    threads = _call(Client.threads)
-    runs = _call(Client.runs)
-    forks = _call(Client.forks)
-    inbox = _call(Client.inbox)
+def _iterate(portal: BlockingPortal, items: AsyncGenerator[Any]) -> Iterator[Any]:
+    try:
+        with suppress(StopAsyncIteration):
+            while True:
+                yield portal.call(items.__anext__)
+    finally:
+        # The portal is gone if the caller kept the iterator past its `with` block.
+        with suppress(RuntimeError):
+            portal.call(items.aclose)
+
+
+for _name, _member in vars(Client).items():
+    if isinstance(_member, property):
+        setattr(BlockingClient, _name, property(attrgetter(f"_client.{_name}")))
+    elif not _name.startswith("_"):
+        setattr(BlockingClient, _name, _blocking(_member))

@@ -1,12 +1,295 @@
-"""The client. Each of its parts is a file of its own."""
+"""The client. Each method is a call to a plain function, in the module that does that job."""
 
-from handloom.client.backups import Backups
-from handloom.client.controls import Controls
-from handloom.client.history import History
-from handloom.client.inspection import Inspection
-from handloom.client.listing import Listing
-from handloom.client.runs import Runs
+import os
+from collections.abc import AsyncGenerator, Mapping
+from datetime import datetime
+from typing import Any, Unpack
+
+from handloom.bus.parked import ParkedEvent
+from handloom.bus.registry import Deployment, Replica
+from handloom.client import agents, controls, inspection, listing, runs, starting
+from handloom.client.agents import AgentStatus
+from handloom.client.backups import restoring, saving
+from handloom.client.backups.file import Summary
+from handloom.client.controls import Role
+from handloom.client.following import News
+from handloom.client.history import erasing, exports, forking
+from handloom.client.history.copying import Copy
+from handloom.client.history.erasing import Erasure
+from handloom.client.history.exports import Source
+from handloom.client.inspection import Snapshot
+from handloom.client.starting import RunOptions
+from handloom.client.threads import checked_id
+from handloom.core.views.requests import Request
+from handloom.core.views.results import Result
+from handloom.core.views.waits import Wait
+from handloom.engine.engine import Engine
+from handloom.settings import Settings
+from handloom.teams.member import Member
+from handloom.telemetry import current_traceparent
+from handloom_contracts.events import Event
+from handloom_contracts.facts import Fact
+from handloom_contracts.queries import (
+    Page,
+    RunsQuery,
+    RunSummary,
+    ThreadsQuery,
+    ThreadStatus,
+    ThreadSummary,
+)
+from handloom_contracts.requests import Started, StartRequest
+from handloom_contracts.topology import Budget
 
 
-class Client(Runs, Controls, History, Backups, Listing, Inspection):
+class Client:
     """Get one from `async with handloom.connect() as client`."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self.bus = engine, engine.bus
+
+    @property
+    def settings(self) -> Settings:
+        return self.bus.settings
+
+    @property
+    def ready(self) -> bool:
+        """Whether NATS can be used now."""
+        return self.bus.nats.is_connected
+
+    @property
+    def closed(self) -> str | None:
+        """Why the connection has closed for good. None while it is open, or may reconnect."""
+        return str(self.bus.nats.last_error) if self.bus.nats.is_closed else None
+
+    # Starting a run, and following it.
+
+    async def start(self, team: str | Member, task: Any, **options: Unpack[RunOptions]) -> Started:
+        """Returns once the request is stored. The run then needs nothing of this process."""
+        traceparent = options.pop("traceparent", None)
+        return await self.submit(starting.start_request(team, task, options), traceparent)
+
+    async def submit(self, request: StartRequest, traceparent: str | None = None) -> Started:
+        """Like `start`, for a request that is already built."""
+        return await starting.submit(self.engine, request, traceparent or current_traceparent())
+
+    async def run(self, team: str | Member, task: Any, **options: Unpack[RunOptions]) -> Result:
+        """Starts a run and waits until it ends, or must wait for a person."""
+        started = await self.start(team, task, **options)
+        return await self.result(started.thread_id, started.run_id)
+
+    async def result(
+        self, thread_id: str, run_id: str | None = None, *, wait: bool = False
+    ) -> Result:
+        """Of that run, or the thread's latest. With `wait`, it also waits for people to answer."""
+        return await runs.result(self.engine, thread_id, run_id, wait)
+
+    def stream(
+        self, thread_id: str, run_id: str | None = None, *, wait: bool = False, after: int = 0
+    ) -> AsyncGenerator[News]:
+        """The run's events past `after`, and its text as it is written, until it ends or waits."""
+        return runs.stream(self.engine, thread_id, run_id, wait, after)
+
+    def follow(self, thread_id: str, after: int = 0) -> AsyncGenerator[News]:
+        """Like `stream`, but every event of the thread past position `after`, without end."""
+        return runs.follow(self.engine, thread_id, after)
+
+    # Answering, ending and retrying. `by` says who answered: by default, this process's user.
+
+    async def approve(
+        self,
+        thread_id: str,
+        request_id: str,
+        arguments: dict[str, Any] | None = None,
+        *,
+        by: str | None = None,
+        role: Role = "staff",
+    ) -> Started:
+        """Lets a call run, with other `arguments` if given. One of unknown outcome runs again."""
+        return await controls.answer(
+            self.engine, thread_id, request_id, "approve", arguments, by, role
+        )
+
+    async def reject(
+        self,
+        thread_id: str,
+        request_id: str,
+        reason: str = "",
+        *,
+        by: str | None = None,
+        role: Role = "staff",
+    ) -> Started:
+        """Fails the call, and tells the model why."""
+        return await controls.answer(
+            self.engine, thread_id, request_id, "reject", reason or None, by, role
+        )
+
+    async def resolve(
+        self,
+        thread_id: str,
+        request_id: str,
+        answer: Any,
+        *,
+        by: str | None = None,
+        role: Role = "staff",
+    ) -> Started:
+        """Answers a question, or supplies the result of a call whose outcome is unknown."""
+        return await controls.answer(self.engine, thread_id, request_id, "reply", answer, by, role)
+
+    async def cancel(self, thread_id: str, run_id: str | None = None, detail: str = "") -> Started:
+        """Ends the run now. Calls in flight are interrupted, and partial text is kept."""
+        return await controls.cancel(self.engine, thread_id, run_id, detail)
+
+    async def stop(self, thread_id: str, run_id: str | None = None) -> Started:
+        """Ends the run once the current turn has finished."""
+        return await controls.stop(self.engine, thread_id, run_id)
+
+    async def retry(
+        self,
+        thread_id: str,
+        budget: Budget | None = None,
+        *,
+        team: str | None = None,
+        limits: Mapping[str, int] | None = None,
+        max_steps: int | None = None,
+    ) -> Started:
+        """Continues the thread's failed or incomplete run from where it stopped.
+
+        `budget` replaces the limits that it sets, in the outermost team or in the nested `team`.
+        `limits` are new turn limits, by the name of a team or an agent.
+        """
+        return await controls.retry(
+            self.engine,
+            thread_id,
+            budget=budget,
+            team=team,
+            limits=limits or {},
+            max_steps=max_steps,
+        )
+
+    # History.
+
+    async def fork(
+        self,
+        thread_id: str,
+        position: int | None = None,
+        new_thread_id: str | None = None,
+        *,
+        effects: bool = False,
+    ) -> Copy:
+        """A new thread that goes on from just after the event at `position`, or from the end.
+
+        With `new_thread_id`, a fork that is repeated counts once. It asks staff before each call
+        that may have an effect, unless `effects` is true.
+        """
+        return await forking.fork(self.engine, thread_id, position, new_thread_id, effects)
+
+    def export_lines(self, thread_id: str) -> AsyncGenerator[bytes]:
+        """The thread as JSON Lines, large values included. Each line ends in a newline."""
+        return exports.export_lines(self.engine, thread_id)
+
+    async def export(self, thread_id: str, path: str | os.PathLike[str]) -> None:
+        """Writes the thread to a file, which `import_thread` and `replay` read."""
+        await exports.export(self.engine, thread_id, path)
+
+    async def import_thread(
+        self, source: Source, new_thread_id: str | None = None, *, effects: bool = False
+    ) -> Copy:
+        """Makes an export a live thread, under its own id by default. Repeated, it counts once.
+
+        Under a new id it is a fork, and asks first unless `effects` is true. Under its own id it
+        has moved, and asks first only if it did before.
+        """
+        return await forking.import_thread(self.engine, source, new_thread_id, effects)
+
+    async def erase(self, thread_id: str) -> Erasure:
+        """Overwrites the thread's content for good, and ends its run. Its id stays taken."""
+        return await erasing.erase(self.engine, thread_id)
+
+    async def backup(self, path: str | os.PathLike[str]) -> Summary:
+        """Writes the tenant as it was at one moment. Runs go on meanwhile."""
+        return await saving.save(self.bus, path)
+
+    async def restore(self, path: str | os.PathLike[str]) -> Summary:
+        """Fills an empty tenant from a backup. If it is cut off, repeat it."""
+        return await restoring.restore(self.engine, path)
+
+    # Looking at a thread or the deployment. None of these needs the projector.
+
+    def events(self, thread_id: str, after: int = 0) -> AsyncGenerator[Event[Fact]]:
+        """The stored events past position `after`, with their large values loaded."""
+        return inspection.events(self.engine, thread_id, after)
+
+    async def snapshot(self, thread_id: str, position: int | None = None) -> Snapshot:
+        """The thread now, or just after the event at `position`."""
+        return await inspection.snapshot(self.engine, thread_id, position)
+
+    async def requests(self, thread_id: str) -> list[Request]:
+        """What the thread is asking people, oldest first."""
+        return await inspection.requests(self.engine, thread_id)
+
+    async def why(self, thread_id: str) -> list[Wait]:
+        """What the thread is waiting for. Empty if it has nothing to do."""
+        return await inspection.why(self.engine, thread_id)
+
+    async def agents(self) -> list[AgentStatus]:
+        """Each deployed node's replicas and backlog."""
+        return await agents.statuses(self.bus)
+
+    async def team(self, name: str) -> Deployment:
+        """A deployed team, with its app and its shape."""
+        return await self.bus.registry.team(name)
+
+    async def teams(self) -> list[Deployment]:
+        """Every team that has been deployed."""
+        return await self.bus.registry.teams()
+
+    async def replicas(self) -> list[Replica]:
+        """The worker processes that are live, each with the nodes that it serves."""
+        return await self.bus.registry.replicas()
+
+    async def parked(self, by: str | None = None) -> list[ParkedEvent]:
+        """The events that workers, the projector or subscriptions have set aside."""
+        return await self.bus.parked.all(by)
+
+    # Lists across threads. These ask the projector.
+
+    async def threads(
+        self,
+        *,
+        status: ThreadStatus | None = None,
+        team: str | None = None,
+        search: str | None = None,
+        forked_from: str | None = None,
+        finished_before: datetime | None = None,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> Page[ThreadSummary]:
+        """Newest first. `search` is plain text to find in a thread's title or id."""
+        return await listing.ask(
+            self.bus,
+            Page[ThreadSummary],
+            ThreadsQuery,
+            status=status,
+            team=team,
+            search=search,
+            forked_from=forked_from,
+            finished_before=finished_before,
+            limit=limit,
+            cursor=cursor,
+        )
+
+    async def runs(self, thread_id: str) -> list[RunSummary]:
+        """A thread's runs, oldest first."""
+        return await listing.ask_all(
+            self.bus, Page[RunSummary], RunsQuery, thread_id=checked_id(thread_id)
+        )
+
+    async def forks(self, thread_id: str) -> list[ThreadSummary]:
+        """The threads that hold copies of this one's events: its forks, and theirs."""
+        return await listing.ask_all(
+            self.bus, Page[ThreadSummary], ThreadsQuery, forked_from=checked_id(thread_id)
+        )
+
+    async def inbox(self, *, limit: int = 50, cursor: str | None = None) -> Page[Request]:
+        """What all threads are asking people, oldest first."""
+        return await listing.inbox(self.bus, limit, cursor)

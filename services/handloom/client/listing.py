@@ -2,9 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
 from contextlib import suppress
-from datetime import datetime
 from typing import Any, TypeVar
 
 from nats.errors import Error as NatsError
@@ -13,9 +11,8 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from handloom.bus.bus import Bus
-from handloom.client.base import checked_id
-from handloom.client.inspection import Inspection
-from handloom.client.results import Request
+from handloom.client.inspection import loaded_request
+from handloom.core.views.requests import Request
 from handloom.errors import NotFoundError, UnavailableError, UsageError, problems
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Asked
@@ -25,11 +22,6 @@ from handloom_contracts.queries import (
     InboxQuery,
     Page,
     Query,
-    RunsQuery,
-    RunSummary,
-    ThreadsQuery,
-    ThreadStatus,
-    ThreadSummary,
 )
 from handloom_contracts.requests import Refusal
 
@@ -42,62 +34,22 @@ _GRACE = 0.5
 """Seconds for a projector to appear, as it may reconnect just after this client."""
 
 
-class Listing(Inspection):
-    async def threads(
-        self,
-        *,
-        status: ThreadStatus | None = None,
-        team: str | None = None,
-        search: str | None = None,
-        forked_from: str | None = None,
-        finished_before: datetime | None = None,
-        limit: int = 50,
-        cursor: str | None = None,
-    ) -> Page[ThreadSummary]:
-        """Newest first. `search` is plain text to find in a thread's title or id."""
-        return await ask(
-            self.bus,
-            Page[ThreadSummary],
-            ThreadsQuery,
-            status=status,
-            team=team,
-            search=search,
-            forked_from=forked_from,
-            finished_before=finished_before,
-            limit=limit,
-            cursor=cursor,
-        )
+async def inbox(bus: Bus, limit: int, cursor: str | None) -> Page[Request]:
+    page = await ask(bus, Page[Event[Asked]], InboxQuery, limit=limit, cursor=cursor)
+    requests = []
+    for asked in page.items:
+        # Its thread may have been erased since, with its large values.
+        with suppress(NotFoundError):
+            requests.append(await loaded_request(bus, asked))
+    return Page[Request](items=requests, cursor=page.cursor)
 
-    async def runs(self, thread_id: str) -> list[RunSummary]:
-        """A thread's runs, oldest first."""
-        found = self._pages(Page[RunSummary], RunsQuery, thread_id=checked_id(thread_id))
-        return [run async for run in found]
 
-    async def forks(self, thread_id: str) -> list[ThreadSummary]:
-        """The threads that hold copies of this one's events: its forks, and theirs."""
-        found = self._pages(Page[ThreadSummary], ThreadsQuery, forked_from=checked_id(thread_id))
-        return [fork async for fork in found]
-
-    async def inbox(self, *, limit: int = 50, cursor: str | None = None) -> Page[Request]:
-        """What all threads are asking people, oldest first."""
-        page = await ask(self.bus, Page[Event[Asked]], InboxQuery, limit=limit, cursor=cursor)
-        requests = []
-        for asked in page.items:
-            # Its thread may have been erased since, with its large values.
-            with suppress(NotFoundError):
-                requests.append(await self._request(asked))
-        return Page[Request](items=requests, cursor=page.cursor)
-
-    async def _pages(
-        self, reply: type[Page[T]], kind: type[Query], **terms: Any
-    ) -> AsyncIterator[T]:
-        cursor = None
-        while True:
-            page = await ask(self.bus, reply, kind, limit=LARGEST_PAGE, cursor=cursor, **terms)
-            for item in page.items:
-                yield item
-            if not (cursor := page.cursor):
-                return
+async def ask_all(bus: Bus, reply: type[Page[T]], kind: type[Query], **terms: Any) -> list[T]:
+    """The items of every page."""
+    pages = [await ask(bus, reply, kind, limit=LARGEST_PAGE, **terms)]
+    while cursor := pages[-1].cursor:
+        pages.append(await ask(bus, reply, kind, limit=LARGEST_PAGE, cursor=cursor, **terms))
+    return [item for page in pages for item in page.items]
 
 
 async def ask(bus: Bus, reply: type[Page[T]], kind: type[Query], **terms: Any) -> Page[T]:

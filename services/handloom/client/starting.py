@@ -2,20 +2,52 @@
 
 import re
 import secrets
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Any, TypedDict
 
-from handloom.client.base import checked_id
+from pydantic import ValidationError
+
+from handloom.client.threads import checked_id
 from handloom.core.guards import AlreadyRecordedError
 from handloom.core.teams.limits import limited, overridden
 from handloom.core.thread import Proposal
 from handloom.engine.engine import Engine
 from handloom.engine.packing import pack
-from handloom.errors import UsageError
-from handloom_contracts.facts import RunRequested
-from handloom_contracts.messages import Message
+from handloom.errors import UsageError, problems
+from handloom.teams.member import Member, name_of
+from handloom.user_code.values import jsonable
+from handloom_contracts.facts import IfBusy, RunRequested
+from handloom_contracts.messages import Media, Message
 from handloom_contracts.requests import Started, StartRequest
+from handloom_contracts.topology import Budget
 
 _TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
+
+
+class RunOptions(TypedDict, total=False):
+    """See `handloom_contracts.requests.StartRequest`."""
+
+    thread_id: str | None
+    request_id: str | None
+    media: Sequence[Media]
+    config: Mapping[str, Any]
+    if_busy: IfBusy
+    budget: Budget | None
+    limits: Mapping[str, int]
+    max_steps: int
+    traceparent: str | None
+    """By default, that of the caller's current span."""
+
+
+def start_request(team: str | Member, task: Any, options: RunOptions) -> StartRequest:
+    config = jsonable(options.get("config") or {})
+    try:
+        return StartRequest.model_validate(
+            {**options, "team": name_of(team), "task": jsonable(task), "config": config}
+        )
+    except ValidationError as error:
+        raise UsageError(f"Correct the request: {problems(error)}") from None
 
 
 async def submit(engine: Engine, request: StartRequest, traceparent: str | None) -> Started:

@@ -7,7 +7,7 @@ from typing import Any
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from handloom.client.following import News
-from handloom.client.results import Result
+from handloom.core.views.results import Result
 from handloom.errors import HandloomError
 from handloom.gateway.refusals import problem, status_of
 from handloom_contracts.deltas import Delta

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from handloom.client.base import erased, no_thread
+from handloom.client.threads import erased, no_thread
 from handloom.projector.database import RUN, TALLY, Database
 from handloom.projector.reader import StaleError
 from handloom_contracts.events import Event

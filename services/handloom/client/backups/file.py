@@ -14,7 +14,7 @@ from pydantic import AwareDatetime, ConfigDict, Field, TypeAdapter
 
 from handloom.bus.parked import ParkedEvent
 from handloom.bus.registry import Deployment
-from handloom.client.files import reading, replacing
+from handloom.client.history.files import reading, replacing
 from handloom.errors import UsageError
 from handloom_contracts.events import FORMAT, READABLE
 from handloom_contracts.values import Value

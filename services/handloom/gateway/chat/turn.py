@@ -8,7 +8,8 @@ import anyio
 from pydantic_core import to_json
 
 from handloom.client import Client
-from handloom.client.results import Request, Result
+from handloom.core.views.requests import Request
+from handloom.core.views.results import Result
 from handloom.errors import HandloomError
 from handloom.gateway.chat.request import ChatRequest, task_of
 from handloom.gateway.refusals import RunFailedError

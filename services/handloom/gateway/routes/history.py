@@ -6,8 +6,8 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 from pydantic import PositiveInt
 
-from handloom.client.copying import Copy
-from handloom.client.history import Erasure
+from handloom.client.history.copying import Copy
+from handloom.client.history.erasing import Erasure
 from handloom.gateway.bodies import JsonRoute
 from handloom.gateway.parameters import Connected, Id
 from handloom_contracts.values import Value

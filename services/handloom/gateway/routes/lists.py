@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from handloom.client.results import Request
+from handloom.core.views.requests import Request
 from handloom.gateway.parameters import Connected, Id
 from handloom_contracts.queries import InboxQuery, Page, RunSummary, ThreadsQuery, ThreadSummary
 

@@ -9,7 +9,7 @@ from sse_starlette import EventSourceResponse
 
 from handloom.client import Client
 from handloom.client.following import News
-from handloom.client.results import Result
+from handloom.core.views.results import Result
 from handloom.errors import NotFoundError
 from handloom.gateway.bodies import JsonRoute
 from handloom.gateway.graphs import Box, box

@@ -1,0 +1,210 @@
+# Written by `python -m tests.client.stub` from client.py. Do not edit.
+import os
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any, Unpack
+
+from anyio.from_thread import BlockingPortal
+
+from handloom.bus.parked import ParkedEvent
+from handloom.bus.registry import Deployment, Replica
+from handloom.client.agents import AgentStatus
+from handloom.client.backups.file import Summary
+from handloom.client.client import Client
+from handloom.client.controls import Role
+from handloom.client.following import News
+from handloom.client.history.copying import Copy
+from handloom.client.history.erasing import Erasure
+from handloom.client.history.exports import Source
+from handloom.client.inspection import Snapshot
+from handloom.client.starting import RunOptions
+from handloom.core.views.requests import Request
+from handloom.core.views.results import Result
+from handloom.core.views.waits import Wait
+from handloom.settings import Settings
+from handloom.teams.member import Member
+from handloom_contracts.events import Event
+from handloom_contracts.facts import Fact
+from handloom_contracts.queries import (
+    Page,
+    RunSummary,
+    ThreadStatus,
+    ThreadSummary,
+)
+from handloom_contracts.requests import Started, StartRequest
+from handloom_contracts.topology import Budget
+
+class BlockingClient:
+    """Get one from `with handloom.connect() as client`."""
+
+    def __init__(self, portal: BlockingPortal, client: Client) -> None: ...
+    @property
+    def settings(self) -> Settings: ...
+    @property
+    def ready(self) -> bool:
+        """Whether NATS can be used now."""
+
+    @property
+    def closed(self) -> str | None:
+        """Why the connection has closed for good. None while it is open, or may reconnect."""
+
+    def start(self, team: str | Member, task: Any, **options: Unpack[RunOptions]) -> Started:
+        """Returns once the request is stored. The run then needs nothing of this process."""
+
+    def submit(self, request: StartRequest, traceparent: str | None = None) -> Started:
+        """Like `start`, for a request that is already built."""
+
+    def run(self, team: str | Member, task: Any, **options: Unpack[RunOptions]) -> Result:
+        """Starts a run and waits until it ends, or must wait for a person."""
+
+    def result(self, thread_id: str, run_id: str | None = None, *, wait: bool = False) -> Result:
+        """Of that run, or the thread's latest. With `wait`, it also waits for people to answer."""
+
+    def stream(
+        self, thread_id: str, run_id: str | None = None, *, wait: bool = False, after: int = 0
+    ) -> Iterator[News]:
+        """The run's events past `after`, and its text as it is written, until it ends or waits."""
+
+    def follow(self, thread_id: str, after: int = 0) -> Iterator[News]:
+        """Like `stream`, but every event of the thread past position `after`, without end."""
+
+    def approve(
+        self,
+        thread_id: str,
+        request_id: str,
+        arguments: dict[str, Any] | None = None,
+        *,
+        by: str | None = None,
+        role: Role = "staff",
+    ) -> Started:
+        """Lets a call run, with other `arguments` if given. One of unknown outcome runs again."""
+
+    def reject(
+        self,
+        thread_id: str,
+        request_id: str,
+        reason: str = "",
+        *,
+        by: str | None = None,
+        role: Role = "staff",
+    ) -> Started:
+        """Fails the call, and tells the model why."""
+
+    def resolve(
+        self,
+        thread_id: str,
+        request_id: str,
+        answer: Any,
+        *,
+        by: str | None = None,
+        role: Role = "staff",
+    ) -> Started:
+        """Answers a question, or supplies the result of a call whose outcome is unknown."""
+
+    def cancel(self, thread_id: str, run_id: str | None = None, detail: str = "") -> Started:
+        """Ends the run now. Calls in flight are interrupted, and partial text is kept."""
+
+    def stop(self, thread_id: str, run_id: str | None = None) -> Started:
+        """Ends the run once the current turn has finished."""
+
+    def retry(
+        self,
+        thread_id: str,
+        budget: Budget | None = None,
+        *,
+        team: str | None = None,
+        limits: Mapping[str, int] | None = None,
+        max_steps: int | None = None,
+    ) -> Started:
+        """Continues the thread's failed or incomplete run from where it stopped.
+
+        `budget` replaces the limits that it sets, in the outermost team or in the nested `team`.
+        `limits` are new turn limits, by the name of a team or an agent.
+        """
+
+    def fork(
+        self,
+        thread_id: str,
+        position: int | None = None,
+        new_thread_id: str | None = None,
+        *,
+        effects: bool = False,
+    ) -> Copy:
+        """A new thread that goes on from just after the event at `position`, or from the end.
+
+        With `new_thread_id`, a fork that is repeated counts once. It asks staff before each call
+        that may have an effect, unless `effects` is true.
+        """
+
+    def export_lines(self, thread_id: str) -> Iterator[bytes]:
+        """The thread as JSON Lines, large values included. Each line ends in a newline."""
+
+    def export(self, thread_id: str, path: str | os.PathLike[str]) -> None:
+        """Writes the thread to a file, which `import_thread` and `replay` read."""
+
+    def import_thread(
+        self, source: Source, new_thread_id: str | None = None, *, effects: bool = False
+    ) -> Copy:
+        """Makes an export a live thread, under its own id by default. Repeated, it counts once.
+
+        Under a new id it is a fork, and asks first unless `effects` is true. Under its own id it
+        has moved, and asks first only if it did before.
+        """
+
+    def erase(self, thread_id: str) -> Erasure:
+        """Overwrites the thread's content for good, and ends its run. Its id stays taken."""
+
+    def backup(self, path: str | os.PathLike[str]) -> Summary:
+        """Writes the tenant as it was at one moment. Runs go on meanwhile."""
+
+    def restore(self, path: str | os.PathLike[str]) -> Summary:
+        """Fills an empty tenant from a backup. If it is cut off, repeat it."""
+
+    def events(self, thread_id: str, after: int = 0) -> Iterator[Event[Fact]]:
+        """The stored events past position `after`, with their large values loaded."""
+
+    def snapshot(self, thread_id: str, position: int | None = None) -> Snapshot:
+        """The thread now, or just after the event at `position`."""
+
+    def requests(self, thread_id: str) -> list[Request]:
+        """What the thread is asking people, oldest first."""
+
+    def why(self, thread_id: str) -> list[Wait]:
+        """What the thread is waiting for. Empty if it has nothing to do."""
+
+    def agents(self) -> list[AgentStatus]:
+        """Each deployed node's replicas and backlog."""
+
+    def team(self, name: str) -> Deployment:
+        """A deployed team, with its app and its shape."""
+
+    def teams(self) -> list[Deployment]:
+        """Every team that has been deployed."""
+
+    def replicas(self) -> list[Replica]:
+        """The worker processes that are live, each with the nodes that it serves."""
+
+    def parked(self, by: str | None = None) -> list[ParkedEvent]:
+        """The events that workers, the projector or subscriptions have set aside."""
+
+    def threads(
+        self,
+        *,
+        status: ThreadStatus | None = None,
+        team: str | None = None,
+        search: str | None = None,
+        forked_from: str | None = None,
+        finished_before: datetime | None = None,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> Page[ThreadSummary]:
+        """Newest first. `search` is plain text to find in a thread's title or id."""
+
+    def runs(self, thread_id: str) -> list[RunSummary]:
+        """A thread's runs, oldest first."""
+
+    def forks(self, thread_id: str) -> list[ThreadSummary]:
+        """The threads that hold copies of this one's events: its forks, and theirs."""
+
+    def inbox(self, *, limit: int = 50, cursor: str | None = None) -> Page[Request]:
+        """What all threads are asking people, oldest first."""

@@ -1,0 +1,1 @@
+"""Forking, exporting, importing and erasing threads."""
