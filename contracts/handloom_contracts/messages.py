@@ -71,7 +71,8 @@ class Message(Bulky):
         """One element of `data`, as a task of its own."""
         if self.blob:
             return Message(role="user", blob=self.blob.model_copy(update={"item": index}))
-        assert isinstance(self.data, list)
+        if not isinstance(self.data, list):
+            raise TypeError("Only a message whose data is a list has items.")
         value = self.data[index]
         return Message(role="user", text=value if isinstance(value, str) else "", data=value)
 

@@ -2,24 +2,22 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from handloom.errors import UsageError
 from handloom.models import prices
+from handloom.models.adapter import Adapter
 from handloom.models.clients import borrow
 from handloom.models.endpoint import resolve
 from handloom.models.errors import ErrorKind, ModelError
-from handloom.models.failures import AttemptError, reported
 from handloom.models.model import Model
 from handloom.models.prompt import Completion, Prompt
-from handloom.models.reply import ListenerError, Reply
+from handloom.models.request.tokens import estimate_tokens
+from handloom.models.request.turns import portable_name
+from handloom.models.response.failures import AttemptError, reported
+from handloom.models.response.reply import ListenerError, Reply
 from handloom.models.sdks import adapter_for
-from handloom.models.tokens import estimate_tokens
-from handloom.models.turns import portable_name
+from handloom.models.settings import ModelSettings
 from handloom_contracts.messages import Message, Usage
-
-if TYPE_CHECKING:
-    from handloom.models.apis.base import Adapter
 
 
 async def warm_up(model: Model) -> None:
@@ -35,7 +33,7 @@ async def complete(
     `on_text` is given the text as it arrives, whether or not the model streams.
     """
     endpoint = resolve(model)
-    adapter = await adapter_for(model)
+    adapter = await adapter_for(model, endpoint.provider)
     attempt = adapter(model, endpoint, prompt, on_text)
     body = attempt.body()
     with borrow(adapter, endpoint) as client:
@@ -64,7 +62,7 @@ async def complete(
     raise raised
 
 
-def _completion(attempt: "Adapter") -> Completion:
+def _completion(attempt: Adapter) -> Completion:
     model, reply = attempt.model, attempt.reply
     if not reply.finish:
         kind: ErrorKind = "incomplete_stream" if attempt.streamed else "malformed"
@@ -85,7 +83,7 @@ def _completion(attempt: "Adapter") -> Completion:
     return Completion(message, usage, "tool_calls" if calls else "stop", reply.id)
 
 
-def _priced(model: Model, reply: Reply) -> Usage | None:
+def _priced(model: ModelSettings, reply: Reply) -> Usage | None:
     if reply.usage is None:
         return None
     cost = prices.cost(model, reply.usage, reply.hour_cache_tokens)
@@ -103,7 +101,7 @@ def _estimated(prompt: Prompt, message: Message) -> Usage:
     )
 
 
-def _failure(error: Exception, attempt: "Adapter") -> AttemptError:
+def _failure(error: Exception, attempt: Adapter) -> AttemptError:
     """Reads an exception from any of the SDKs, or from the HTTP library beneath them."""
     if isinstance(error, AttemptError):
         return error

@@ -11,13 +11,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from handloom.models.adapter import Adapter
 from handloom.models.endpoint import Endpoint, is_loopback
 from handloom.models.sdks import tls
 
 if TYPE_CHECKING:
     import httpx2
-
-    from handloom.models.apis.base import Adapter
 
 CALLS_PER_CLIENT = 16
 _CONNECT_SECONDS = 30
@@ -34,7 +33,7 @@ _by_loop: dict[asyncio.AbstractEventLoop, _Clients] = {}
 
 
 @contextmanager
-def borrow(adapter: "type[Adapter]", endpoint: Endpoint) -> Iterator[Any]:
+def borrow(adapter: type[Adapter], endpoint: Endpoint) -> Iterator[Any]:
     if endpoint.client is not None:
         yield endpoint.client
         return

@@ -5,15 +5,14 @@ import os
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from handloom.errors import UsageError
-from handloom.models.providers import Provider
+from handloom.models.providers import COMPATIBLE, Provider
+from handloom.models.sdk_internals import credentials_holder
+from handloom.models.settings import ModelSettings
 from handloom.redaction import protect
-
-if TYPE_CHECKING:
-    from handloom.models.model import Model
 
 SCRIPTED = "HANDLOOM_SCRIPTED_PROVIDER"
 # Given no key at all, an SDK would look for one in the environment.
@@ -33,9 +32,11 @@ class Endpoint:
     headers: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
 
 
-def resolve(model: "Model") -> Endpoint:
+def resolve(model: ModelSettings) -> Endpoint:
     provider = model.served_by
     if scripted := _variable(SCRIPTED):
+        # The scripted provider cannot speak a custom API, so Chat Completions stands in for it.
+        provider = provider if provider.sdk else COMPATIBLE
         url = _loopback(scripted) + ("/v1" if provider.sdk == "openai" else "")
         plain = {k: v for k, v in model.headers.items() if not _SECRET_HEADER.search(k)}
         return Endpoint(provider, url, headers=plain)
@@ -45,26 +46,27 @@ def resolve(model: "Model") -> Endpoint:
             protect(value)
             protect(value.rpartition(" ")[2])
     if model.client is not None:
-        # Google's SDK keeps its key one level down.
-        holder = getattr(model.client, "_api_client", model.client)
         for attribute in _CLIENT_SECRETS:
-            if isinstance(secret := getattr(holder, attribute, None), str):
+            if isinstance(
+                secret := getattr(credentials_holder(model.client), attribute, None), str
+            ):
                 protect(secret)
         return Endpoint(provider, address(model), client=model.client, headers=headers)
     return Endpoint(provider, address(model), _key(model), not model.base_url, headers=headers)
 
 
-def address(model: "Model") -> str:
-    """The model's real base URL, or "" for a user's client that does not tell."""
+def address(model: ModelSettings) -> str:
+    """The model's real base URL, or "" where its client or adapter does not tell."""
     provider = model.served_by
     if model.client is not None:
         return str(getattr(model.client, "base_url", "")).rstrip("/")
     if model.base_url:
         return checked_url(model.base_url, "base_url")
-    return checked_url(_variable(provider.url_variable) or provider.url, provider.url_variable)
+    url = _variable(provider.url_variable) or provider.url
+    return url and checked_url(url, provider.url_variable)
 
 
-def key_variables(model: "Model") -> tuple[str, ...]:
+def key_variables(model: ModelSettings) -> tuple[str, ...]:
     """Where the key is looked for. A provider's variables never serve a user's `base_url`."""
     if model.api_key_env:
         return (model.api_key_env,)
@@ -91,7 +93,7 @@ def public(url: str) -> str:
     return parts.netloc.rpartition("@")[2] + parts.path
 
 
-def _key(model: "Model") -> str:
+def _key(model: ModelSettings) -> str:
     names = key_variables(model)
     for name in names:
         if key := _variable(name):

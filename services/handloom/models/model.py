@@ -10,33 +10,14 @@ from typing import Any
 
 from handloom.errors import UsageError
 from handloom.models import endpoint, prices
-from handloom.models.prices import Price
+from handloom.models.adapter import Adapter
 from handloom.models.providers import COMPATIBLE, Provider, identify, made_by
+from handloom.models.settings import ModelSettings, Price
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class Model:
+class Model(ModelSettings):
     """`name` is a name whose provider is inferred, or "provider:name"."""
-
-    name: str
-    """Without its prefix."""
-    served_by: Provider
-    base_url: str | None
-    api_key_env: str | None
-    """The name of the variable that holds the key."""
-    reasoning_effort: str | None
-    output_limit: int
-    """Tokens, reasoning included. Sent with every call."""
-    timeout: float
-    """Seconds for one whole attempt."""
-    stream: bool
-    headers: Mapping[str, str]
-    body: Mapping[str, Any]
-    """Merged into every request, in the API's own field names."""
-    client: Any
-    """The user's own async SDK client, as for Azure, Bedrock or Vertex."""
-    context_window: int | None
-    price: Price | None
 
     def __init__(
         self,
@@ -53,12 +34,18 @@ class Model:
         client: Any = None,
         context_window: int | None = None,
         price: Price | None = None,
+        adapter: type[Adapter] | None = None,
     ) -> None:
         if not isinstance(name, str):
             raise UsageError(f"A model is a name or a Model, not a {type(name).__name__}.")
         if base_url is not None:
             endpoint.checked_url(base_url, "base_url")
-        provider, name = identify(name.strip(), base_url, client)
+        if adapter is None:
+            provider, name = identify(name.strip(), base_url, client)
+        elif isinstance(adapter, type) and issubclass(adapter, Adapter):
+            provider = Provider(adapter.__name__.lower(), "custom", adapter)
+        else:
+            raise UsageError(f"adapter must be a subclass of Adapter, not {adapter!r}.")
         for setting, count in (
             ("max_output_tokens", max_output_tokens),
             ("context_window", context_window),
@@ -95,11 +82,11 @@ class Model:
     @property
     def window(self) -> int | None:
         """The context window in tokens, if it is known."""
-        return self.context_window or prices.window(self)
+        return self.context_window or getattr(prices.find_listing(self), "context_window", None)
 
     @property
     def priced(self) -> bool:
-        return prices.priced(self)
+        return self.price is not None or prices.find_listing(self) is not None
 
     @property
     def backoff_key(self) -> str:
@@ -136,7 +123,7 @@ def _connection_mistake(model: Model) -> str | None:
         return "a client has its own address and key. Leave out base_url and api_key_env."
     kinds = [cls.__name__ for cls in type(model.client).__mro__]
     is_async = hasattr(model.client, "aio") or any(kind.startswith("Async") for kind in kinds)
-    if not (is_async and made_by(model.client, model.served_by)):
+    if model.served_by.sdk and not (is_async and made_by(model.client, model.served_by)):
         return f"client must be an async client of the {model.served_by.sdk} SDK, not {kinds[0]}."
     return None
 

@@ -1,49 +1,21 @@
 """What a call costs, from the model's own `price` or the list that genai-prices ships."""
 
-import math
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from handloom.errors import UsageError
 from handloom.models.endpoint import address
+from handloom.models.settings import ModelSettings, Price
 from handloom.models.text import to_text
 from handloom_contracts.messages import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice
 
-    from handloom.models.model import Model
 
-
-@dataclass(frozen=True)
-class Price:
-    """US dollars a million tokens. Cached tokens cost `input` unless priced apart."""
-
-    input: float
-    output: float
-    cache_read: float | None = None
-    cache_write: float | None = None
-
-    def __post_init__(self) -> None:
-        rates = (self.input, self.output, self.cache_read or 0, self.cache_write or 0)
-        if not all(isinstance(rate, int | float) and 0 <= rate < math.inf for rate in rates):
-            raise UsageError(f"{self} is not valid. Give each rate as a number, 0 or more.")
-
-
-def priced(model: "Model") -> bool:
-    return model.price is not None or _listing(model) is not None
-
-
-def window(model: "Model") -> int | None:
-    listing = _listing(model)
-    return listing.context_window if listing else None
-
-
-def cost(model: "Model", usage: Usage, hour_cache_tokens: int = 0) -> float | None:
+def cost(model: ModelSettings, usage: Usage, hour_cache_tokens: int = 0) -> float | None:
     """US dollars, or None. `hour_cache_tokens` are the cache writes that last an hour."""
     rates = _rates(model, datetime.now(UTC))
     if rates is None:
@@ -61,13 +33,13 @@ def cost(model: "Model", usage: Usage, hour_cache_tokens: int = 0) -> float | No
     )
 
 
-def highest_cost(model: "Model", input_tokens: int) -> float | None:
+def highest_cost(model: ModelSettings, input_tokens: int) -> float | None:
     """The most that a call can cost today or tomorrow, however the cache treats its input."""
     return _highest_cost(model, input_tokens, datetime.now(UTC).date())
 
 
 @lru_cache(maxsize=4096)
-def _highest_cost(model: "Model", tokens: int, today: date) -> float | None:
+def _highest_cost(model: ModelSettings, tokens: int, today: date) -> float | None:
     uses: list[dict[str, int]] = [{}, {"cache_read_tokens": tokens}, {"cache_write_tokens": tokens}]
     if '"1h"' in to_text(model.body):
         uses.append({"cache_write_tokens": tokens, "cache_write_1h_tokens": tokens})
@@ -80,7 +52,7 @@ def _highest_cost(model: "Model", tokens: int, today: date) -> float | None:
 
 
 @lru_cache(maxsize=256)
-def _coming_rates(model: "Model", today: date) -> list["ModelPrice"]:
+def _coming_rates(model: ModelSettings, today: date) -> list["ModelPrice"]:
     """Prices can depend on the hour, and change on a set date."""
     midnight = datetime.combine(today, time(), UTC)
     found: list[ModelPrice] = []
@@ -97,10 +69,10 @@ def _total(rates: "ModelPrice", **tokens: int) -> float:
     return float(rates.calc_price(genai_prices.Usage(**tokens))["total_price"])
 
 
-def _rates(model: "Model", when: datetime) -> "ModelPrice | None":
+def _rates(model: ModelSettings, when: datetime) -> "ModelPrice | None":
     if model.price is not None:
         return _own_rates(model.price)
-    listing = _listing(model)
+    listing = find_listing(model)
     tier = model.body.get("service_tier")
     return listing.get_prices(when, {"service_tier": tier} if tier else None) if listing else None
 
@@ -113,7 +85,7 @@ def _own_rates(price: Price) -> "ModelPrice":
     return ModelPrice(**{f"{k}_mtok": Decimal(str(v)) for k, v in rates if v is not None})
 
 
-def _listing(model: "Model") -> "ModelInfo | None":
+def find_listing(model: ModelSettings) -> "ModelInfo | None":
     return _look_up(model.name, address(model), model.served_by.price_list)
 
 

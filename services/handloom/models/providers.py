@@ -2,13 +2,13 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from typing import Literal
+from typing import Any, Literal
 
 from handloom.errors import UsageError
 
-Api = Literal["responses", "chat", "anthropic", "gemini"]
+Api = Literal["responses", "chat", "anthropic", "gemini", "custom"]
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,10 @@ class Provider:
     name: str
     """The value of `gen_ai.provider.name`."""
     api: Api
-    sdk: str
-    extra: str
+    adapter: type[Any] | str
+    """The class, or its import path, so that its SDK loads only when it is used."""
+    sdk: str = ""
+    extra: str = ""
     url: str = ""
     url_variable: str = ""
     key_variables: tuple[str, ...] = ()
@@ -27,16 +29,22 @@ class Provider:
 
     def check_installed(self) -> None:
         with suppress(ModuleNotFoundError):
-            if find_spec(self.sdk):
+            if not self.sdk or find_spec(self.sdk):
                 return
         raise UsageError(
             f"The {self.sdk} SDK is not installed. Run: pip install 'handloom[{self.extra}]'"
         )
 
 
+_APIS = "handloom.models.apis"
+# Self-hosted servers often have small windows, and reject an output limit that does not fit.
+COMPATIBLE = Provider(
+    "openai_compatible", "chat", f"{_APIS}.chat:Chat", "openai", "openai", output_limit=4_096
+)
 OPENAI = Provider(
     name="openai",
     api="responses",
+    adapter=f"{_APIS}.responses:Responses",
     sdk="openai",
     extra="openai",
     url="https://api.openai.com/v1",
@@ -47,6 +55,7 @@ OPENAI = Provider(
 ANTHROPIC = Provider(
     name="anthropic",
     api="anthropic",
+    adapter=f"{_APIS}.anthropic:Anthropic",
     sdk="anthropic",
     extra="anthropic",
     url="https://api.anthropic.com",
@@ -57,6 +66,7 @@ ANTHROPIC = Provider(
 GEMINI = Provider(
     name="gcp.gemini",
     api="gemini",
+    adapter=f"{_APIS}.gemini:Gemini",
     sdk="google.genai",
     extra="gemini",
     url="https://generativelanguage.googleapis.com",
@@ -64,18 +74,16 @@ GEMINI = Provider(
     key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
     price_list="google",
 )
-DEEPSEEK = Provider(
+DEEPSEEK = replace(
+    OPENAI,
     name="deepseek",
     api="chat",
-    sdk="openai",
-    extra="openai",
+    adapter=COMPATIBLE.adapter,
     url="https://api.deepseek.com",
     url_variable="DEEPSEEK_BASE_URL",
     key_variables=("DEEPSEEK_API_KEY",),
     price_list="deepseek",
 )
-# Self-hosted servers often have small windows, and reject an output limit that does not fit.
-COMPATIBLE = Provider("openai_compatible", "chat", "openai", "openai", output_limit=4_096)
 
 _PREFIXES = {
     "openai": OPENAI,

@@ -5,30 +5,25 @@ import ssl
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
 
 from handloom.models import prices
+from handloom.models.adapter import Adapter
 from handloom.models.endpoint import Endpoint
 from handloom.models.model import Model
 from handloom.models.prompt import Prompt
-from handloom.models.providers import Api
-
-if TYPE_CHECKING:
-    from handloom.models.apis.base import Adapter
+from handloom.models.providers import Provider
 
 _loader = ThreadPoolExecutor(1, "handloom-sdk")
-_loads: "dict[Api, Future[type[Adapter]]]" = {}
+_loads: dict[object, Future[type[Adapter]]] = {}
 
 
-async def adapter_for(model: Model) -> "type[Adapter]":
-    api = model.served_by.api
-    if api not in _loads:
-        model.served_by.check_installed()
-        _loads[api] = _loader.submit(_load, model)
-    if not _loads[api].done():
-        await asyncio.shield(asyncio.wrap_future(_loads[api]))
-    return _loads[api].result()
+async def adapter_for(model: Model, provider: Provider | None = None) -> type[Adapter]:
+    provider = provider or model.served_by
+    if not (load := _loads.get(provider.adapter)):
+        provider.check_installed()
+        load = _loads[provider.adapter] = _loader.submit(_load, model, provider)
+    return load.result() if load.done() else await asyncio.shield(asyncio.wrap_future(load))
 
 
 @cache
@@ -39,15 +34,17 @@ def tls() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
-def _load(model: Model) -> "type[Adapter]":
-    api = model.served_by.api
-    adapter: type[Adapter] = getattr(import_module(f"handloom.models.apis.{api}"), api.title())
+def _load(model: Model, provider: Provider | None = None) -> type[Adapter]:
     prices.load()
-    asyncio.run(_rehearse(adapter, model))
+    named = (provider or model.served_by).adapter
+    if not isinstance(named, str):
+        return named
+    adapter: type[Adapter] = resolve_name(named)
+    asyncio.run(_call_nowhere(adapter, model))
     return adapter
 
 
-async def _rehearse(adapter: "type[Adapter]", model: Model) -> None:
+async def _call_nowhere(adapter: type[Adapter], model: Model) -> None:
     """SDKs put off much loading until their first call, so make one that goes nowhere."""
     import anyio
     import httpx2

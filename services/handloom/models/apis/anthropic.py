@@ -5,21 +5,21 @@ import json
 import re
 import ssl
 from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager
-from functools import cached_property
 from typing import Any, ClassVar
 
 import anthropic
 import httpx2
 from pydantic_core import to_json
 
-from handloom.models import schemas
-from handloom.models.apis.base import Json, RawAdapter, count, forget_ambient_headers
+from handloom.models.adapter import Json, count
+from handloom.models.apis.raw import RawAdapter
 from handloom.models.endpoint import Endpoint
 from handloom.models.errors import ErrorKind
-from handloom.models.reply import Slot
+from handloom.models.request import schemas
+from handloom.models.request.turns import PDF, Call, Part, ReplyTurn
+from handloom.models.response.reply import Slot
+from handloom.models.sdk_internals import forget_ambient_headers
 from handloom.models.text import blank, to_text
-from handloom.models.turns import PDF, Call, Part, ReplyTurn
 from handloom_contracts.messages import Usage
 
 _CACHE = {"type": "ephemeral"}
@@ -73,6 +73,8 @@ class Anthropic(RawAdapter):
         own = [self.model.body.get(key) for key in ("system", "tools")]
         self._digest = hashlib.sha256(to_json([body, own]))
         self._digested = 0
+        self._blocks: dict[int, Slot] = {}
+        self._counts: Json = {}
         self._messages: list[Json] = []
         for turn in self.turns():
             if isinstance(turn, ReplyTurn):
@@ -129,17 +131,10 @@ class Anthropic(RawAdapter):
                 break
         return opening is not None and opening not in _THINKING
 
-    def open(
-        self, client: anthropic.AsyncAnthropic, body: Json
-    ) -> AbstractAsyncContextManager[Any]:
-        return client.messages.with_streaming_response.create(
-            model=self.model.name,
-            max_tokens=self.model.output_limit,
-            messages=body.pop("messages"),
-            stream=self.model.stream,
-            extra_body=body,
-            extra_headers=self.endpoint.headers,
-        )
+    def open(self, client: anthropic.AsyncAnthropic, **request: Any) -> Any:
+        messages = request["extra_body"].pop("messages")
+        create = client.messages.with_streaming_response.create
+        return create(messages=messages, max_tokens=self.model.output_limit, **request)
 
     async def read_stream(self, opened: Any) -> None:
         if "amazon.eventstream" not in opened.headers.get("content-type", ""):
@@ -148,14 +143,6 @@ class Anthropic(RawAdapter):
         # Bedrock streams binary frames, which the SDK decodes.
         async for event in await opened.parse():
             self.read_event(event.to_dict(warnings=False))
-
-    @cached_property
-    def _blocks(self) -> dict[int, Slot]:
-        return {}
-
-    @cached_property
-    def _counts(self) -> Json:
-        return {}
 
     def read_whole(self, response: Json) -> None:
         self.reply.id = response.get("id")

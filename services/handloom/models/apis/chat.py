@@ -1,20 +1,19 @@
 """Chat Completions, as DeepSeek and other OpenAI-compatible servers speak it."""
 
 from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager
 from functools import cached_property
 from typing import Any, ClassVar
 
 import openai
 
-from handloom.models.apis.base import Json, count
+from handloom.models.adapter import Json, count
 from handloom.models.apis.openai_sdk import OpenAIAdapter, data_url
 from handloom.models.errors import ErrorKind
-from handloom.models.failures import reported
 from handloom.models.providers import DEEPSEEK, OPENAI, maker
-from handloom.models.reply import Slot
+from handloom.models.request.turns import PDF, Call, Part, ReplyTurn, UserTurn
+from handloom.models.response.failures import reported
+from handloom.models.response.reply import Slot
 from handloom.models.text import blank, to_text
-from handloom.models.turns import PDF, Call, Part, ReplyTurn, UserTurn
 from handloom_contracts.messages import Usage
 
 # Chat templates that insist on alternation do not let a user turn follow a tool's result.
@@ -22,7 +21,6 @@ _BRIDGE = ReplyTurn("I have the results.", [], None)
 
 
 class Chat(OpenAIAdapter):
-    media_in_results = False
     promises_calls = "tool_calls"
     finishes: ClassVar[Mapping[str, ErrorKind | None]] = {
         "stop": None,
@@ -47,11 +45,8 @@ class Chat(OpenAIAdapter):
         self.reply.slots.insert(0, slot := Slot("opaque", {}))
         return slot.fields
 
-    @cached_property
-    def _calls(self) -> dict[int | None, Slot]:
-        return {}
-
     def render(self) -> Json:
+        self._calls: dict[int | None, Slot] = {}
         # Not every server enforces a schema that it accepts, so the prompt always asks too.
         system = self.system(enforced=False)
         messages: list[Json] = [{"role": "system", "content": system}] if system else []
@@ -94,15 +89,8 @@ class Chat(OpenAIAdapter):
             result = made.labelled_result
             messages.append({"role": "tool", "tool_call_id": made.id, "content": result})
 
-    def open(self, client: openai.AsyncOpenAI, body: Json) -> AbstractAsyncContextManager[Any]:
-        # As `extra_body`, the history is spared the SDK's walk over every typed argument.
-        return client.chat.completions.with_streaming_response.create(
-            model=self.model.name,
-            messages=[],
-            stream=self.model.stream,
-            extra_body=body,
-            extra_headers=self.endpoint.headers,
-        )
+    def open(self, client: openai.AsyncOpenAI, **request: Any) -> Any:
+        return client.chat.completions.with_streaming_response.create(messages=[], **request)
 
     def read_whole(self, response: Json) -> None:
         self._read(response, "message")

@@ -12,13 +12,13 @@ from typing import Any, ClassVar, Self
 import httpx2
 from google import genai
 
-from handloom.models import schemas
-from handloom.models.apis.base import Adapter, Json, count
+from handloom.models.adapter import Adapter, Json, count
 from handloom.models.endpoint import Endpoint
 from handloom.models.errors import ErrorKind
-from handloom.models.failures import reported
+from handloom.models.request import schemas
+from handloom.models.request.turns import Call, Part, ReplyTurn, portable_name
+from handloom.models.response.failures import reported
 from handloom.models.text import blank, to_text
-from handloom.models.turns import Call, Part, ReplyTurn, portable_name
 from handloom_contracts.messages import Usage
 
 _SIGNATURE = "thoughtSignature"
@@ -41,7 +41,6 @@ class _Shared(dict[str, Any]):
 
 
 class Gemini(Adapter):
-    media_in_results = False
     finishes: ClassVar[Mapping[str, ErrorKind | None]] = {
         "STOP": None,
         "MAX_TOKENS": "truncated",

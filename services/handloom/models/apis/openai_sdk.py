@@ -5,11 +5,13 @@ import ssl
 import httpx2
 import openai
 
-from handloom.models import schemas
-from handloom.models.apis.base import Json, RawAdapter, forget_ambient_headers
+from handloom.models.adapter import Json
+from handloom.models.apis.raw import RawAdapter
 from handloom.models.endpoint import Endpoint
 from handloom.models.providers import OPENAI
-from handloom.models.turns import portable_name
+from handloom.models.request import schemas
+from handloom.models.request.turns import portable_name
+from handloom.models.sdk_internals import forget_ambient_headers
 from handloom_contracts.messages import Media
 
 

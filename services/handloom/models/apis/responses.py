@@ -1,17 +1,16 @@
 """OpenAI's Responses API."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
 from typing import Any, ClassVar
 
 import openai
 
-from handloom.models.apis.base import Json, count
+from handloom.models.adapter import Json, count
 from handloom.models.apis.openai_sdk import OpenAIAdapter, data_url
 from handloom.models.errors import ErrorKind
-from handloom.models.failures import reported
+from handloom.models.request.turns import PDF, Call, Part, ReplyTurn
+from handloom.models.response.failures import reported
 from handloom.models.text import blank
-from handloom.models.turns import PDF, Call, Part, ReplyTurn
 from handloom_contracts.messages import Usage
 
 
@@ -63,14 +62,8 @@ class Responses(OpenAIAdapter):
             output = _content([made.labelled_result, *made.media])
             items.append({"type": "function_call_output", "call_id": made.id, "output": output})
 
-    def open(self, client: openai.AsyncOpenAI, body: Json) -> AbstractAsyncContextManager[Any]:
-        # As `extra_body`, the history is spared the SDK's walk over every typed argument.
-        return client.responses.with_streaming_response.create(
-            model=self.model.name,
-            stream=self.model.stream,
-            extra_body=body,
-            extra_headers=self.endpoint.headers,
-        )
+    def open(self, client: openai.AsyncOpenAI, **request: Any) -> Any:
+        return client.responses.with_streaming_response.create(**request)
 
     def read_event(self, event: Json) -> None:
         match event.get("type"):

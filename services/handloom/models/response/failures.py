@@ -10,7 +10,7 @@ from typing import Any
 
 from handloom.models.endpoint import address, key_variables, public
 from handloom.models.errors import ErrorKind, one_line
-from handloom.models.model import Model
+from handloom.models.settings import ModelSettings
 from handloom.models.text import to_text
 
 _LONGEST_DETAIL = 400
@@ -83,7 +83,7 @@ class AttemptError(Exception):
         self.detail = detail
         self.retry_after = retry_after
 
-    def wording(self, model: Model) -> str:
+    def wording(self, model: ModelSettings) -> str:
         cause, remedy = _WORDING[self.kind]
         # Redacted before it is cut, or half of a key could be left.
         detail = one_line(self.detail)[:_LONGEST_DETAIL].rstrip(".")
@@ -143,7 +143,7 @@ def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
     return None
 
 
-def _key_remedy(model: Model) -> str:
+def _key_remedy(model: ModelSettings) -> str:
     if names := key_variables(model):
         return f"Check the key in {names[0]} and what it may use."
     if model.client is not None:

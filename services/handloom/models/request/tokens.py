@@ -7,12 +7,12 @@ from pydantic_core import to_json
 from handloom.models import prices
 from handloom.models.model import Model
 from handloom.models.prompt import Prompt
+from handloom.models.request.turns import PDF
 from handloom.models.text import to_text
-from handloom.models.turns import PDF
 from handloom_contracts.messages import Usage
 
 _BYTES_PER_TOKEN = 3.5
-# Ceilings, in tokens, on what chat templates and `history.portable` add.
+# Ceilings, in tokens, on what chat templates and `turns.portable` add.
 _PER_PROMPT = 256
 _PER_MESSAGE = 64
 _PER_CALL = 128

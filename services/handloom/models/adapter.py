@@ -1,38 +1,35 @@
-"""What the adapters share. An instance makes one attempt: it renders, sends and reads."""
+"""The base class of every model API, built in or not."""
 
 import hashlib
-import json
 import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import AbstractAsyncContextManager
 from typing import Any, ClassVar
 
-import httpx2
-
-from handloom.models import schemas
 from handloom.models.endpoint import Endpoint, public
 from handloom.models.errors import ErrorKind
-from handloom.models.failures import AttemptError, reported
-from handloom.models.model import Model
 from handloom.models.prompt import Prompt
-from handloom.models.reply import Reply
+from handloom.models.request import schemas
+from handloom.models.request.turns import Turn, portable, portable_name
+from handloom.models.response.reply import Reply
+from handloom.models.settings import ModelSettings
 from handloom.models.text import blank, clean, clean_json
-from handloom.models.turns import Turn, portable, portable_name
 
 Json = dict[str, Any]
 
 
 class Adapter(ABC):
-    media_in_results: ClassVar[bool]
-    finishes: ClassVar[Mapping[str, ErrorKind | None]]
+    """One attempt at one call: `render` builds the request, and `send` fills `reply`."""
+
+    media_in_results: ClassVar[bool] = False
+    finishes: ClassVar[Mapping[str, ErrorKind | None]] = {"stop": None, "length": "truncated"}
     """What each finish reason means. None is a finished answer."""
     promises_calls: ClassVar[str | None] = None
     """The finish reason which says that the reply holds calls."""
 
     def __init__(
         self,
-        model: Model,
+        model: ModelSettings,
         endpoint: Endpoint,
         prompt: Prompt,
         on_text: Callable[[str], None] | None,
@@ -44,12 +41,12 @@ class Adapter(ABC):
         self.streamed = model.stream
         # Opaque data is of use only to the model that wrote it, at the same endpoint.
         place = hashlib.sha256(public(endpoint.url).encode()).hexdigest()[:8]
-        self.origin = f"{model.provider}/{model.name}@{place}"
+        self.origin = f"{model.served_by.name}/{model.name}@{place}"
 
     @staticmethod
-    @abstractmethod
-    def connect(endpoint: Endpoint, http: httpx2.AsyncClient, tls: ssl.SSLContext) -> Any:
-        """An SDK client that never retries."""
+    def connect(endpoint: Endpoint, http: Any, tls: ssl.SSLContext) -> Any:
+        """The client that `send` gets, which must not retry. `http` is an `httpx2.AsyncClient`."""
+        return http
 
     @abstractmethod
     def render(self) -> Json:
@@ -93,58 +90,6 @@ class Adapter(ABC):
         if self.prompt.output and not enforced:
             parts.append(schemas.instructions(self.prompt.output.schema))
         return clean("\n\n".join(parts))
-
-
-class RawAdapter(Adapter):
-    """For the SDKs that hand over the HTTP response.
-
-    Reading its JSON directly is much cheaper than building their typed objects, and copes with a
-    server that ignores `stream`.
-    """
-
-    @abstractmethod
-    def open(self, client: Any, body: Json) -> AbstractAsyncContextManager[Any]: ...
-
-    @abstractmethod
-    def read_event(self, event: Json) -> None: ...
-
-    @abstractmethod
-    def read_whole(self, response: Json) -> None: ...
-
-    async def send(self, client: Any, body: Json) -> None:
-        if self.endpoint.client is not None:
-            client = client.with_options(max_retries=0, timeout=self.model.timeout)
-        async with self.open(client, body) as opened:
-            response: httpx2.Response = opened.http_response
-            label = response.headers.get("content-type", "").lower()
-            self.streamed = "event-stream" in label or (self.streamed and "json" not in label)
-            if self.streamed:
-                await self.read_stream(opened)
-                return
-            whole = json.loads(await response.aread())
-            self.read_whole(whole)
-            if whole.get("error"):
-                raise reported(whole)
-
-    async def read_stream(self, opened: Any) -> None:
-        response: httpx2.Response = opened.http_response
-        # Some servers mislabel their streams, and the SDKs accept that.
-        response.headers["content-type"] = "text/event-stream"
-        async for message in httpx2.EventSource(response, max_event_size=None):
-            if not message.data or message.data.startswith("[DONE]"):
-                continue
-            try:
-                event = json.loads(message.data)
-            except ValueError:
-                raise AttemptError("incomplete_stream", "an event is not whole") from None
-            self.read_event(event)
-            if event.get("error") or "error" in (message.event, event.get("type")):
-                raise reported(event)
-
-
-def forget_ambient_headers(client: Any) -> None:
-    """Drops what the SDK took from OPENAI_CUSTOM_HEADERS or the like. No argument does that."""
-    client._custom_headers.clear()
 
 
 def count(counts: Json | None, *path: str) -> int:

@@ -1,0 +1,1 @@
+"""Puts a prompt into the form that an API accepts."""

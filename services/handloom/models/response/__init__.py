@@ -1,0 +1,1 @@
+"""Reads what a model sends back, in a form that no provider owns."""
