@@ -25,6 +25,8 @@ class Settings(BaseModel):
     nats_ca: FilePath | None = None
     nats_cert: FilePath | None = None
     nats_key: FilePath | None = None
+    nats_js_domain: str | None = Field(default=None, pattern=r"^[^\s.*>]+$")
+    """The JetStream domain that holds the streams, for a connection through a leaf node."""
 
     tenant: str = Field(default="default", pattern=r"^[A-Za-z0-9_-]{1,48}$")
     app: str | None = None
@@ -32,6 +34,8 @@ class Settings(BaseModel):
     data: Path = Path(".handloom")
     replicas: int | None = Field(default=None, ge=1, le=5)
     """Copies of each stream when it is created: by default, three on a cluster."""
+    store_mb: int | None = Field(default=None, ge=8)
+    """The room of a tenant's streams when they are created, if the account requires a limit."""
     lease: float = Field(default=6, ge=0.3, le=3600)
     """Seconds of silence after which a worker's steps go to another replica."""
     drain: float = Field(default=25, ge=0, le=86400)

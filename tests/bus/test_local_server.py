@@ -237,8 +237,8 @@ def test_a_data_folder_that_is_a_file_is_refused(data):
 
 
 def test_a_recent_server_on_the_path_is_preferred(data, tmp_path, monkeypatch):
-    put_on_path(monkeypatch, tmp_path, "echo 'nats-server: v2.12.0'")
-    with pytest.raises(UnavailableError, match=r"v2\.12\.0"):
+    put_on_path(monkeypatch, tmp_path, "echo 'nats-server: v2.12.2'")
+    with pytest.raises(UnavailableError, match=r"v2\.12\.2"):
         local_server(data).__enter__()
 
 

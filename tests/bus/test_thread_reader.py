@@ -78,9 +78,9 @@ async def test_no_page_crosses_a_gap_or_the_threads_end(client, monkeypatch):
         await writer.others(400)
     page = bus.js.page
 
-    async def noted(stream, subject, after, most):
+    async def noted(stream, subject, after, most, most_bytes):
         pages.append((after, most))
-        return await page(stream, subject, after, most)
+        return await page(stream, subject, after, most, most_bytes)
 
     monkeypatch.setattr(bus.js, "page", noted)
     every = [sequence for sequence, _ in writer.marks[1:]]

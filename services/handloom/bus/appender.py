@@ -9,7 +9,7 @@ import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from handloom.bus.jetstream import JetStream, RefusedError
+from handloom.bus.jetstream import DeniedError, JetStream, OutageError, RefusedError
 
 T = TypeVar("T")
 
@@ -39,6 +39,8 @@ class Appender:
         self, messages: Sequence[tuple[str, bytes]], guard: dict[str, str]
     ) -> int | None:
         """Stores all or none. Gives the last one's sequence, or None if the guard fails."""
+        for _, body in messages:
+            self._js.check_size(body)
         loop = asyncio.get_running_loop()
         self._waiting.append(append := _Append(messages, guard, loop.create_future()))
         self._sender = self._sender or loop.create_task(self._send_waiting())
@@ -61,7 +63,7 @@ class Appender:
         try:
             last: int | None = await self._js.persist(lambda: self._publish(group))
         except Exception as error:
-            if isinstance(error, RefusedError) and len(group) > 1:
+            if isinstance(error, RefusedError | DeniedError) and len(group) > 1:
                 # A batch is refused whole, and does not say which guard failed.
                 return await self._store_apart(group)
             if not (isinstance(error, RefusedError) and error.lost_race):
@@ -87,7 +89,11 @@ class Appender:
                 await self._js.nats.publish(to, data, headers=guard | batch | place)
             commit = {"Nats-Batch-Sequence": str(len(earlier) + 1), "Nats-Batch-Commit": "1"}
             headers = headers | batch | commit
-        return int((await self._js.request(subject, body, headers))["seq"])
+        try:
+            return int((await self._js.request(subject, body, headers))["seq"])
+        except OutageError:
+            self._js.check_allowed(to for to, _, _ in earlier)
+            raise
 
 
 def batches(

@@ -40,6 +40,11 @@ class Blobs:
         )
         """By thread: a size, with a digest's fetch, or with a list's values and their loads."""
 
+    @property
+    def largest_message(self) -> int:
+        """The bytes that one message may have on this server. What is larger must be a blob."""
+        return self._js.largest_message
+
     def chunks(self, thread: str) -> str:
         """The subjects of all of a thread's chunks: `<thread>.<digest>.<upload>`."""
         return f"$O.{self.bucket}.C.{token(thread)}.*.*"
@@ -55,9 +60,10 @@ class Blobs:
         if await self._js.last(self.stream, meta):
             return digest.hexdigest()
         upload = f"{token(thread)}.{digest.hexdigest()}.{secrets.token_hex(6)}"
-        starts, last = range(0, len(body), _CHUNK), 0
+        size = min(_CHUNK, self.largest_message)
+        starts, last = range(0, len(body), size), 0
         for start in starts:
-            chunk = body[start : start + _CHUNK]
+            chunk = body[start : start + size]
             last = await self._add_chunk(f"$O.{self.bucket}.C.{upload}", chunk, last)
         info = {
             "name": f"{token(thread)}/{digest.hexdigest()}",
@@ -66,7 +72,7 @@ class Blobs:
             "size": len(body),
             "chunks": len(starts),
             "digest": f"SHA-256={urlsafe_b64encode(digest.digest()).decode()}",
-            "options": {"max_chunk_size": _CHUNK},
+            "options": {"max_chunk_size": size},
         }
         await self._js.publish(meta, to_json(info), {"Nats-Rollup": "sub"})
         return digest.hexdigest()

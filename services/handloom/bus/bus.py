@@ -1,39 +1,40 @@
 """One tenant's log, blobs, timers and registry, on one connection."""
 
+import asyncio
+import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from typing import NoReturn
 
-from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from handloom.bus.blobs import Blobs
-from handloom.bus.jetstream import JetStream
+from handloom.bus.jetstream import JetStream, OutageError
 from handloom.bus.log import Log
 from handloom.bus.parked import Parked
+from handloom.bus.periodic import every
 from handloom.bus.registry import Registry
 from handloom.bus.server import connection, streams
 from handloom.bus.timers import Timers
+from handloom.errors import UnavailableError, UsageError
 from handloom.redaction import protect_environment
 from handloom.settings import Settings
 from handloom_contracts.facts import Erased
 from handloom_contracts.subjects import EventSubject, Subjects
 
+logger = logging.getLogger(__name__)
+
 CALLER_PATIENCE = 20.0
 """Seconds of outage that a caller sits out. It covers the election of a new leader."""
 SERVICE_WAIT = 60.0
 """Seconds that a starting service waits for its server."""
+_CLOCK_CHECK_EVERY = 60.0
 
 
 class Bus:
-    def __init__(
-        self,
-        nats: Client,
-        settings: Settings,
-        patience: float | None,
-    ) -> None:
-        self.nats, self.settings = nats, settings
+    def __init__(self, js: JetStream, settings: Settings) -> None:
+        self.js, self.nats, self.clock, self.settings = js, js.nats, js.clock, settings
         self.subjects = subjects = Subjects(settings.tenant)
-        self.js = js = JetStream(nats, patience)
         self.log = Log(js, subjects)
         self.timers = Timers(js, subjects)
         self.blobs = Blobs(js, subjects, settings.cache_mb)
@@ -41,6 +42,27 @@ class Bus:
         self.registry = Registry(js, subjects)
         self.followers = 0
         """How many readers are waiting for news of a thread."""
+
+    @property
+    def ready(self) -> bool:
+        """Whether it is connected, and writes are not known to be failing."""
+        return self.js.ready
+
+    async def watch(self) -> NoReturn:
+        """Waits until the connection is closed for good, and raises the reason."""
+        while not self.nats.is_closed:  # noqa: ASYNC110
+            await asyncio.sleep(0.2)
+        raise self.js.denial or UnavailableError(
+            f"NATS closed the connection for good ({self.nats.last_error}). See the server's log, "
+            "and start this service again."
+        )
+
+    async def check_clock(self) -> None:
+        """Keeps the clock from drifting: a stream's description carries the server's time."""
+        if self.nats.is_connected:
+            with suppress(OutageError):
+                subject = f"{self.js.prefix}.STREAM.INFO.{self.registry.stream}"
+                await self.clock.observe(self.js.request(subject, b""))
 
     async def forget(self, tombstone: Msg) -> None:
         """Drops an erased thread's large values from this process's cache."""
@@ -54,16 +76,23 @@ async def open_bus(
     wait: float = 0,
     patience: float | None = CALLER_PATIENCE,
 ) -> AsyncIterator[Bus]:
-    """A service passes `wait=SERVICE_WAIT` and `patience=None`."""
+    """A service passes `wait=SERVICE_WAIT` and `patience=None`.
+
+    A service refuses streams that would lose data. A caller may still read them, to make a backup.
+    """
     protect_environment()
-    async with connection.server(settings) as settings:
-        nats = await connection.connect(settings, wait)
-        try:
-            bus = Bus(nats, settings, wait or 5)
-            await bus.js.listen()
-            await nats.subscribe(bus.subjects.live(None, Erased.type), cb=bus.forget)
-            await streams.ensure(bus.js, bus.subjects, settings.replicas)
-            bus.js.patience = patience
+    async with (
+        connection.server(settings) as settings,
+        connection.session(settings, wait, wait or 5) as js,
+    ):
+        bus = Bus(js, settings)
+        problems = await streams.ensure(js, bus.subjects, settings.replicas, settings.store_mb)
+        await js.nats.subscribe(bus.subjects.live(None, Erased.type), cb=bus.forget)
+        advice = " ".join(f"{text} {fix}" for text, fix in problems)
+        if problems and (wait or patience is None):
+            raise UsageError(advice)
+        if problems:
+            logger.warning("%s", advice)
+        js.patience = patience
+        with every(_CLOCK_CHECK_EVERY, bus.check_clock):
             yield bus
-        finally:
-            await connection.disconnect(nats)

@@ -3,18 +3,20 @@
 import asyncio
 import itertools
 import logging
+import re
 import time
 from base64 import b64decode
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
-from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import ConnectionClosedError, OutboundBufferLimitError
 from pydantic_core import from_json, to_json
 
-from handloom.errors import HandloomError, UnavailableError
+from handloom.bus.clock import Clock
+from handloom.bus.nats_internals import HardyClient
+from handloom.errors import HandloomError, UnavailableError, UsageError
 
 logger = logging.getLogger(__name__)
 
@@ -24,17 +26,30 @@ EXPECTED = "Nats-Expected-Last-Subject-Sequence"
 PAGE = 1000
 _TIMEOUT = 3.0
 _WARN_EVERY = 30.0
-_PAGE_BYTES = 8 << 20
+_BRIEF = 0.3
+PAGE_BYTES = 8 << 20
 _PAGES_AT_ONCE = 128
 """More would queue on the server until they timed out, and their retries would keep it busy."""
 _FULL = {10002, 10023, 10047, 10077}
 # A batch that was cut by a change of leader, or one too many open at once.
 _BATCH_LOST = {10176, 10210}
 _NO_MESSAGE = 10037
+_TOO_MANY_CONSUMERS, _TOO_MANY_PENDING = 10026, 10121
+_ROOM_FOR_HEADERS = 4 << 10
+_MANAGED_PAYLOAD = 512 << 10
+_OUR_SUBJECTS = ("$js.", "$o.", "handloom.")
 
 
 class OutageError(Exception):
     """No answer, or one that says to try again."""
+
+
+class StoreFullError(OutageError):
+    """The server has no room for a write."""
+
+
+class DeniedError(UsageError):
+    """The NATS user lacks a permission."""
 
 
 class RefusedError(HandloomError):
@@ -42,9 +57,16 @@ class RefusedError(HandloomError):
 
     def __init__(self, code: int, description: str) -> None:
         super().__init__(f"NATS refused a request: {description} ({code}).")
-        self.code = code
+        self.code, self.description = code, description
         # The expected sequence was stale, or another write to the subject was in flight.
         self.lost_race = code in (10071, 10164)
+
+
+class _Exchange(NamedTuple):
+    subject: str
+    done: asyncio.Future[list[Msg]]
+    replies: list[Msg]
+    many: bool
 
 
 class Stored(NamedTuple):
@@ -57,25 +79,85 @@ class Stored(NamedTuple):
 class JetStream:
     """`patience` is how many seconds of outage a call sits out. None is for ever."""
 
-    def __init__(self, nats: Client, patience: float | None) -> None:
-        self.nats, self.patience = nats, patience
+    def __init__(
+        self, nats: HardyClient, patience: float | None, domain: str | None = None
+    ) -> None:
+        self.nats, self.patience, self._domain = nats, patience, domain
+        self.prefix = f"$JS.{domain}.API" if domain else "$JS.API"
+        self.clock = Clock()
+        self.denial: DeniedError | None = None
+        """The permission error for which the connection was closed."""
+        self._closing: asyncio.Task[None] | None = None
+        self._denied: dict[str, DeniedError] = {}
+        self._failing_until = 0.0
         self._inbox = nats.new_inbox()
         self._paging = asyncio.Semaphore(_PAGES_AT_ONCE)
         self._numbers = itertools.count()
         self._next_warning = 0.0
-        self._waiting: dict[str, tuple[asyncio.Future[list[Msg]], list[Msg], bool]] = {}
+        self._waiting: dict[str, _Exchange] = {}
+        nats.on_denial = self.deny
+
+    @property
+    def ready(self) -> bool:
+        """Whether it is connected, and no call is known to be failing."""
+        return self.nats.is_connected and time.monotonic() > self._failing_until
+
+    @property
+    def largest_message(self) -> int:
+        """The bytes that a stored message's body may have."""
+        if not self._domain:
+            return self.nats.max_payload - _ROOM_FOR_HEADERS
+        # The limit beyond a leaf node is not known here, and a stream's leader answers in base64.
+        return min(self.nats.max_payload, _MANAGED_PAYLOAD) * 3 // 4 - 2 * _ROOM_FOR_HEADERS
 
     async def listen(self) -> None:
         await self.nats.subscribe(f"{self._inbox}.*", cb=self._receive)
 
+    def deny(self, complaint: str) -> None:
+        """Fails the call that lacked a permission. A service cannot go on, and is disconnected."""
+        found = re.search(r'(publish|subscription) to "([^"]*)"', complaint.lower())
+        action, subject = found.groups() if found else ("", "")
+        error = DeniedError(
+            f"NATS refused this user: {complaint}. Give the user that permission, and start again."
+        )
+        if action == "publish" and not subject.startswith(_OUR_SUBJECTS):
+            logger.error("%s", error)  # It was a reply, to an inbox that some caller chose.
+        elif action == "publish" and self.patience is not None:
+            self._denied[subject] = error
+            for exchange in self._waiting.values():
+                if exchange.subject.lower() == subject and not exchange.done.done():
+                    exchange.done.set_exception(error)
+        elif not self.denial:
+            logger.error("%s", error)
+            self.denial, self._closing = error, asyncio.create_task(self.nats.close())
+            for exchange in self._waiting.values():
+                if not exchange.done.done():
+                    exchange.done.set_exception(error)
+
+    def check_allowed(self, subjects: Iterable[str]) -> None:
+        """Raises if one of these was just denied. NATS tells a batch only that it has a gap."""
+        denied, self._denied = self._denied, {}
+        for subject in subjects:
+            if error := denied.get(subject.lower()):
+                raise error
+
+    def check_size(self, body: bytes) -> None:
+        """The server would hang up on a message over its limit, and nats-py counts no headers."""
+        if len(body) > self.largest_message:
+            raise UsageError(
+                f"A message of {len(body) >> 10} KiB is over the {self.largest_message >> 10} KiB "
+                "that this NATS server takes. Make it smaller, or raise max_payload."
+            )
+
     async def api(self, call: str, payload: Any = None) -> dict[str, Any]:
-        body = b"" if payload is None else to_json(payload)
-        return await self.persist(lambda: self.request(f"$JS.API.{call}", body))
+        subject, body = f"{self.prefix}.{call}", b"" if payload is None else to_json(payload)
+        return await self.persist(lambda: self.clock.observe(self.request(subject, body)))
 
     async def publish(
         self, subject: str, body: bytes, headers: dict[str, str] | None = None
     ) -> int:
         """The stream sequence. After an outage the message is sent again, so it may be twice."""
+        self.check_size(body)
         return int((await self.persist(lambda: self.request(subject, body, headers)))["seq"])
 
     async def last(self, stream: str, subject: str) -> dict[str, Any] | None:
@@ -108,10 +190,30 @@ class JetStream:
             if await self.get(stream, {"seq": sequence}):
                 raise
 
-    async def put_consumer(self, stream: str, config: dict[str, Any], *, new: bool = False) -> None:
-        """Creates or updates it. With `new`, one that exists with other settings is refused."""
+    async def put_consumer(
+        self, stream: str, config: dict[str, Any], *, new: bool = False
+    ) -> dict[str, Any]:
+        """Creates or updates it within the server's limits, and gives the settings that it got.
+
+        With `new`, one that exists with other settings is refused.
+        """
+        name = config["durable_name"]
         request = {"stream_name": stream, "config": config} | ({"action": "create"} if new else {})
-        await self.api(f"CONSUMER.CREATE.{stream}.{config['durable_name']}", request)
+        try:
+            return dict((await self.api(f"CONSUMER.CREATE.{stream}.{name}", request))["config"])
+        except RefusedError as error:
+            if error.code == _TOO_MANY_CONSUMERS:
+                raise UsageError(
+                    f"NATS has no room for consumer {name} of {stream}. Raise max_consumers: each "
+                    "node and each lane of a subscription needs one, and the workers two more."
+                ) from None
+            # The limit may be the server's, the account's or the stream's. Only this error tells.
+            limit = re.search(r"\d+$", error.description)
+            if error.code != _TOO_MANY_PENDING or not limit:
+                raise
+            if (most := int(limit[0])) >= config["max_ack_pending"]:
+                raise
+        return await self.put_consumer(stream, config | {"max_ack_pending": most}, new=new)
 
     async def scan(self, stream: str, subject: str, after: int = 0) -> AsyncIterator[Stored]:
         """Reads with no consumer. A replica that lags may answer, so the end can be early."""
@@ -133,16 +235,17 @@ class JetStream:
                 yield stored
 
     async def page(
-        self, stream: str, subject: str, after: int, most: int = PAGE
+        self, stream: str, subject: str, after: int, most: int = PAGE, most_bytes: int = PAGE_BYTES
     ) -> tuple[list[Stored], bool]:
         """The next messages, and whether more follow."""
         query = {"seq": after + 1, "next_by_subj": subject, "batch": min(most, PAGE)}
-        body = to_json(query | {"max_bytes": _PAGE_BYTES})
+        body = to_json(query | {"max_bytes": most_bytes})
         return await self.persist(lambda: self._page(stream, body))
 
     async def _page(self, stream: str, query: bytes) -> tuple[list[Stored], bool]:
         async with self._paging:
-            *messages, end = await self._exchange(f"$JS.API.DIRECT.GET.{stream}", query, None, True)
+            subject = f"{self.prefix}.DIRECT.GET.{stream}"
+            *messages, end = await self._exchange(subject, query, None, True)
         page: list[Stored] = []
         for message in messages:
             headers = message.headers or {}
@@ -157,7 +260,7 @@ class JetStream:
         return await self.persist(lambda: self._peek(stream, to_json(query)))
 
     async def _peek(self, stream: str, query: bytes) -> Stored | None:
-        [message] = await self._exchange(f"$JS.API.DIRECT.GET.{stream}", query, None, False)
+        [message] = await self._exchange(f"{self.prefix}.DIRECT.GET.{stream}", query, None, False)
         if "Nats-Sequence" in (message.headers or ()):
             return copy_in(message)
         _check_status(message)
@@ -169,38 +272,56 @@ class JetStream:
         """One try."""
         [message] = await self._exchange(subject, body, headers, False)
         if not message.data:
-            raise OutageError("JetStream is not answering. Is it enabled?")
+            raise OutageError(
+                "JetStream is not answering. Is it enabled, and NATS_JS_DOMAIN right?"
+            )
         reply: dict[str, Any] = from_json(message.data)
         if not (error := reply.get("error")):
             return reply
         code, description = error.get("err_code", 0), error.get("description", "")
-        if code in _FULL and self.patience is not None:
-            raise UnavailableError(
-                f"The NATS store is full ({description}). Nothing stored is lost. Give it more "
-                "room, or erase threads, and try again."
-            )
-        if error["code"] in (429, 503) or code in _FULL or code in _BATCH_LOST:
+        # The account may also have no room for the limit that a new stream asks for.
+        if code in _FULL and not subject.startswith(f"{self.prefix}.STREAM.CREATE"):
+            raise StoreFullError(description)
+        if code not in _FULL and (error["code"] in (429, 503) or code in _BATCH_LOST):
             raise OutageError(description)
         raise RefusedError(code, description)
 
     async def persist(self, action: Callable[[], Awaitable[T]]) -> T:
+        """Tries the action again through an outage, for as long as `patience` allows."""
         began, delay = time.monotonic(), 0.02
         while True:
             try:
-                return await action()
+                result = await action()
             except ConnectionClosedError:
-                raise UnavailableError("The connection to NATS is closed. Connect again.") from None
+                closed = UnavailableError("The connection to NATS is closed. Connect again.")
+                raise self.denial or closed from None
             except (OutageError, OutboundBufferLimitError) as error:
-                if self.patience is not None and time.monotonic() - began > self.patience:
-                    raise UnavailableError(
-                        f"NATS has been unavailable for {self.patience:g} s ({error}). Try again."
-                    ) from None
-                # Thousands of calls may be waiting for the same thing.
-                if delay > 0.3 and time.monotonic() > self._next_warning:
-                    self._next_warning = time.monotonic() + _WARN_EVERY
-                    logger.warning("NATS is unavailable (%s). Trying until it is back.", error)
+                self._note_failure(error, time.monotonic() - began)
+            else:
+                if delay > 0.02:
+                    self._failing_until = 0
+                return result
             await asyncio.sleep(delay)
             delay = min(delay * 2, 0.5)
+
+    def _note_failure(self, error: Exception, seconds: float) -> None:
+        """Raises if a caller has waited long enough. A service is warned, and waits on."""
+        now, full = time.monotonic(), isinstance(error, StoreFullError)
+        if full or seconds > _BRIEF:
+            self._failing_until = now + _TIMEOUT + 1
+        if full:
+            problem = _no_room(str(error))
+        else:
+            problem = (
+                f"NATS has been unavailable for {self.patience or 0:g} s ({error}). Try again."
+            )
+        if self.patience is not None and (full or seconds > self.patience):
+            raise UnavailableError(problem) from None
+        # Thousands of calls may be waiting for the same thing.
+        if seconds > _BRIEF and now > self._next_warning:
+            self._next_warning = now + _WARN_EVERY
+            waiting = f"NATS is unavailable ({error}). Trying until it is back."
+            logger.warning("%s", problem if full else waiting)
 
     async def _exchange(
         self, subject: str, body: bytes, headers: dict[str, str] | None, many: bool
@@ -209,7 +330,7 @@ class JetStream:
             raise OutageError("reconnecting")
         loop = asyncio.get_running_loop()
         reply, future = f"{self._inbox}.{next(self._numbers)}", loop.create_future()
-        self._waiting[reply] = future, [], many
+        self._waiting[reply] = _Exchange(subject, future, [], many)
         timer = loop.call_later(_TIMEOUT, _time_out, future)
         try:
             await self.nats.publish(subject, body, reply, headers)
@@ -220,17 +341,23 @@ class JetStream:
             del self._waiting[reply]
 
     async def _receive(self, message: Msg) -> None:
-        if (waiting := self._waiting.get(message.subject)) and not waiting[0].done():
-            future, replies, many = waiting
-            replies.append(message)
-            if not many or "Nats-Sequence" not in (message.headers or ()):
-                future.set_result(replies)
+        if (exchange := self._waiting.get(message.subject)) and not exchange.done.done():
+            exchange.replies.append(message)
+            if not exchange.many or "Nats-Sequence" not in (message.headers or ()):
+                exchange.done.set_result(exchange.replies)
 
 
 def copy_in(message: Msg) -> Stored:
     """What a direct get's reply, or a message on a live subject, is a copy of."""
     headers = message.headers or {}
     return Stored(int(headers["Nats-Sequence"]), headers["Nats-Subject"], message.data, headers)
+
+
+def _no_room(cause: str) -> str:
+    return (
+        f"The NATS store is full ({cause}). Nothing stored is lost. Give it more room, or erase "
+        "threads, and try again."
+    )
 
 
 def _check_status(end: Msg) -> None:

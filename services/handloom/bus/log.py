@@ -5,11 +5,12 @@ from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
 from handloom.bus.appender import Appender
-from handloom.bus.jetstream import EXPECTED, JetStream, Stored
+from handloom.bus.jetstream import EXPECTED, PAGE_BYTES, JetStream, RefusedError, Stored
+from handloom.bus.queue import consumer_name
 from handloom.bus.thread_reader import ThreadReader
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Erased, Fact
-from handloom_contracts.subjects import COPY, NOBODY, Subjects
+from handloom_contracts.subjects import COPY, NOBODY, EventSubject, Subjects, node_token
 
 _LAG_WAITS = (0.01, 0.04, 0.2, 0.75, 1, 1, 1)
 
@@ -32,7 +33,7 @@ class Log:
         Gives the new last sequence and the bytes written, or None if the thread has moved on. That
         can be this very append, sent twice through an outage, so the caller must read back.
         """
-        messages = [(self._subject(event), event.encode()) for event in events]
+        messages = [(self._subjects.event(*subject_of(event)), event.encode()) for event in events]
         guard = {
             EXPECTED: str(after),
             f"{EXPECTED}-Subject": self._subjects.event(events[0].thread),
@@ -41,11 +42,18 @@ class Log:
         return (sequence, sum(len(body) for _, body in messages)) if sequence else None
 
     def read(
-        self, thread: str, after: int = 0, position: int = 0, last: Stored | None = None
+        self,
+        thread: str,
+        after: int = 0,
+        position: int = 0,
+        last: Stored | None = None,
+        *,
+        most_bytes: int = PAGE_BYTES,
     ) -> AsyncIterator[Stored]:
         """The thread's messages past sequence `after`, which has `position`, and up to `last`."""
         subject = self._subjects.event(thread)
-        return ThreadReader(self._js, self.stream, subject, after, position).read(last)
+        reader = ThreadReader(self._js, self.stream, subject, after, position, most_bytes)
+        return reader.read(last)
 
     async def tail(self, thread: str, known: int = 0) -> int:
         """The thread's last sequence, as the stream's leader knows it.
@@ -68,8 +76,21 @@ class Log:
         state = (await self._js.api(f"STREAM.INFO.{self.stream}"))["state"]
         return Extent(state["messages"], state["last_seq"])
 
-    def _subject(self, event: Event[Fact]) -> str:
-        if event.origin is not None:
-            return self._subjects.event(event.thread, COPY, NOBODY, NOBODY)
-        by, to = event.agent or NOBODY, event.to or NOBODY
-        return self._subjects.event(event.thread, event.data.type, by, to)
+    async def backlog(self, to: str) -> tuple[int, int]:
+        """How many of an address's work items are untaken, and how many are in hand."""
+        try:
+            info = await self._js.api(f"CONSUMER.INFO.{self.stream}.{consumer_name(to)}")
+        except RefusedError:
+            # It has never been served, so all that was addressed to it is waiting.
+            query = {"subjects_filter": self._subjects.event(None, to=to)}
+            stream = await self._js.api(f"STREAM.INFO.{self.stream}", query)
+            return sum(stream["state"].get("subjects", {}).values()), 0
+        return info["num_pending"], info["num_ack_pending"]
+
+
+def subject_of(event: Event[Fact]) -> EventSubject:
+    """Where the event is stored. Readers accept it nowhere else."""
+    if event.origin is not None:
+        return EventSubject(event.thread, COPY, NOBODY, NOBODY)
+    by = node_token(event.agent or NOBODY)
+    return EventSubject(event.thread, event.data.type, by, event.to or NOBODY)

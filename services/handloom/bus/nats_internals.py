@@ -1,7 +1,9 @@
 """All that rests on nats-py's private members. Check it before you raise nats-py's upper bound."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from nats.aio.client import Client, Srv
 from nats.aio.subscription import Subscription
@@ -35,6 +37,19 @@ class _Socket(TcpTransport):
 
 class HardyClient(Client):
     _has_reconnected = False
+    on_denial: Callable[[str], None] | None = None
+    """Is given the server's words when it refuses a subject for lack of permission."""
+
+    async def _process_info(self, info: dict[str, Any], initial_connection: bool = False) -> None:
+        # An account's own limit comes in a second INFO, from which nats-py does not take it.
+        self._max_payload = info.get("max_payload", self._max_payload)
+        await super()._process_info(info, initial_connection)
+
+    async def _process_err(self, err_msg: str) -> None:
+        if self.on_denial and "permissions violation" in err_msg.lower():
+            self.on_denial(err_msg.strip("'"))
+        else:
+            await super()._process_err(err_msg)
 
     async def _connect_to_server(self, s: Srv) -> None:
         # A first handshake that fails also leaves it closed, but is to be tried again.
@@ -57,10 +72,6 @@ class HardyClient(Client):
         # nats-py looks at each character of each name, which took a fifth of a worker's time.
         lines = (line.partition(":") for line in raw.decode(errors="replace").split("\r\n"))
         return {name: value.strip() for name, colon, value in lines if colon}
-
-
-def is_clustered(nats: Client) -> bool:
-    return bool(nats._server_info.get("cluster"))
 
 
 async def stop_deliveries(nats: Client, subscription: Subscription) -> None:

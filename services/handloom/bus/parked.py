@@ -1,7 +1,6 @@
 """Notes of the events that a consumer set aside. The events themselves stay in the log."""
 
 import logging
-from datetime import UTC, datetime
 
 from pydantic import AwareDatetime
 
@@ -41,7 +40,7 @@ class Parked:
             subject=stored.subject,
             sequence=stored.sequence,
             reason=redact(reason)[:2000],
-            time=datetime.now(UTC),
+            time=self._js.clock.now(),
         )
         logger.warning("Set aside event %d of %r: %s", note.sequence, note.thread, note.reason)
         await self.put(note)

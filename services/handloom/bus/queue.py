@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
+from hashlib import sha256
 from typing import Any
 
 from nats.aio.msg import Msg
@@ -11,12 +12,21 @@ from nats.aio.subscription import Subscription
 from nats.errors import Error as NatsError
 from pydantic_core import to_json
 
-from handloom.bus.jetstream import JetStream, RefusedError, Stored
+from handloom.bus.jetstream import JetStream, Stored
 from handloom.bus.leases import Leases
+from handloom.errors import HandloomError
 
 logger = logging.getLogger(__name__)
 
 _POLL = 2.0
+_LONGEST_NAME = 255
+
+
+def consumer_name(name: str, longest: int = _LONGEST_NAME) -> str:
+    """The name itself if it fits, as a node's address in ASCII does. Else it ends in a digest."""
+    if len(name) <= longest:
+        return name
+    return f"{name[: longest - 33]}-{sha256(name.encode()).hexdigest()[:32]}"
 
 
 class Delivery:
@@ -58,13 +68,13 @@ class Queue:
         config: Mapping[str, Any] | None = None,
     ) -> None:
         """`config` overrides the consumer's settings."""
-        self.name, self.stream, self._config = name, stream, config or {}
+        self.name, self.stream, self._config = consumer_name(name), stream, config or {}
         self.running: dict[int, asyncio.Task[None]] = {}
         """The handlers at work, by stream sequence."""
         self._js, self._leases, self._subject = js, leases, subject
         self._handle, self._capacity = handle, capacity
         self._inbox = js.nats.new_inbox()
-        self._expected = 0
+        self._expected, self._largest_pull = 0, capacity
         self._poll_over, self._has_room = asyncio.Event(), asyncio.Event()
         self._healthy = False
         self._subscription: Subscription | None = None
@@ -97,17 +107,18 @@ class Queue:
             "max_ack_pending": 1_000_000,
             **self._config,
         }
-        await self._js.put_consumer(self.stream, config)
+        granted = await self._js.put_consumer(self.stream, config)
+        self._largest_pull = granted.get("max_batch") or self._capacity
         self._healthy = True
 
     async def _pull(self, may_pull: asyncio.Event) -> None:
-        subject = f"$JS.API.CONSUMER.MSG.NEXT.{self.stream}.{self.name}"
+        subject = f"{self._js.prefix}.CONSUMER.MSG.NEXT.{self.stream}.{self.name}"
         while not self._js.nats.is_closed:
             await may_pull.wait()
             while (room := self._capacity - len(self.running)) <= 0:
                 self._has_room.clear()
                 await self._has_room.wait()
-            self._expected = room
+            self._expected = room = min(room, self._largest_pull)
             self._poll_over.clear()
             try:
                 if not self._healthy:
@@ -119,14 +130,18 @@ class Queue:
                     await self._poll_over.wait()
             except (TimeoutError, NatsError):
                 self._healthy = False
-            except RefusedError as error:
-                logger.warning("Cannot consume %s: %s", self.name, error)
+            except Exception as error:
+                unexpected = not isinstance(error, HandloomError)
+                logger.error("Cannot consume %s: %s", self.name, error, exc_info=unexpected)
                 await asyncio.sleep(_POLL)
 
     async def _receive(self, message: Msg) -> None:
         if not message.reply:
             # Anything but an expired poll means that the consumer was deleted, or has moved.
-            self._healthy = (message.headers or {}).get("Status") == "408"
+            status = message.headers or {}
+            self._healthy = status.get("Status") == "408"
+            if (reason := status.get("Description", "")).startswith("Exceeded"):
+                logger.warning("NATS refused a pull from %s: %s.", self.name, reason)
             self._poll_over.set()
             return
         self._expected -= 1

@@ -26,6 +26,8 @@ class ThreadReader(NamedTuple):
     subject: str
     after: int
     position: int
+    most_bytes: int
+    """About how much of the thread is in memory at a time."""
 
     async def read(self, last: Stored | None) -> AsyncIterator[Stored]:
         """Up to `last`, or the thread's end. A replica that lags may end it early, with no gap."""
@@ -37,7 +39,8 @@ class ThreadReader(NamedTuple):
         while after < self._previous(walked[0]):
             # Messages that are no events upset the count.
             most = missing if missing > 0 else PAGE
-            if not (page := (await self.js.page(self.stream, self.subject, after, most))[0]):
+            page, _ = await self.js.page(self.stream, self.subject, after, most, self.most_bytes)
+            if not page:
                 return
             for stored in page:
                 if stored.sequence < walked[0].sequence:
@@ -49,10 +52,11 @@ class ThreadReader(NamedTuple):
     async def _walk_back(self, last: Stored) -> tuple[deque[Stored], int]:
         """The newest messages, for as long as a page would cost more, and how many are left."""
         walked, first = deque([last]), None
+        room = self.most_bytes - len(last.body)
         missing = _position(last) - self.position - 1 if self.after < self._previous(last) else 0
         if not self.after and missing > 1 and last.sequence > STEP * missing:
             first = await self.js.peek(self.stream, {"seq": 1, "next_by_subj": self.subject})
-        while missing > 0 and self.after < (previous := self._previous(walked[0])):
+        while missing > 0 and room > 0 and self.after < (previous := self._previous(walked[0])):
             # A page from mid-stream scans on to the end anyway, to count what is left.
             span = previous - first.sequence if first else last.sequence - self.after
             if missing > 1 and span <= STEP * missing:
@@ -61,7 +65,7 @@ class ThreadReader(NamedTuple):
             if not before or thread_token(before.subject) != thread_token(last.subject):
                 break
             walked.appendleft(before)
-            missing -= 1
+            missing, room = missing - 1, room - len(before.body)
         return walked, missing
 
     def _previous(self, stored: Stored) -> int:

@@ -24,7 +24,13 @@ class Engine:
         bits = random.Random().getrandbits
         eraser = Eraser(bus.js, bus.subjects, bus.log, bus.blobs)
         self._writer = Writer(
-            bus.log, bus.timers, eraser, f"/{source}", lambda: f"{bits(128):032x}", on_append
+            bus.log,
+            bus.timers,
+            eraser,
+            bus.clock.now,
+            f"/{source}",
+            lambda: f"{bits(128):032x}",
+            on_append,
         )
         self._in_use: WeakValueDictionary[str, ThreadLog] = WeakValueDictionary()
         room = bus.settings.cache_mb << 20

@@ -29,6 +29,7 @@ class Writer(NamedTuple):
     log: Log
     timers: Timers
     eraser: Eraser
+    now: Callable[[], datetime]
     source: str
     new_id: Callable[[], str]
     on_append: Callable[[Draft], None]
@@ -53,6 +54,8 @@ class ThreadLog:
         self.sequence = 0
         """The stream sequence of the last message that `state` accounts for."""
         self.size = 0
+        self.passed_over: set[int] = set()
+        """The stream sequences of the messages that were not events of this thread."""
         self._writer = writer
         self._turn = asyncio.Lock()
         self._pending: list[_Commit] = []
@@ -135,13 +138,13 @@ class ThreadLog:
                 if not await self._read_on() and not await self._confirm():
                     await asyncio.sleep(0.002)
             # A timer that fired before its event was stored found nothing due.
-            elif not self.state.alarms or min(self.state.alarms)[0] > datetime.now(UTC):
+            elif not self.state.alarms or min(self.state.alarms)[0] > self._writer.now():
                 return
             else:
                 commits = [c for c in commits if c.with_owed and not c.refusal]
 
     def _plan(self, commits: Sequence[_Commit]) -> list[Draft]:
-        now = max(datetime.now(UTC), self._clock)
+        now = max(self._writer.now(), self._clock)
         stamp = Stamp(self.id, self._writer.source, now, self._writer.new_id)
         with_owed = any(commit.with_owed for commit in commits)
         drafts = list(draft_owed(self.state, stamp)) if with_owed else []
@@ -196,6 +199,7 @@ class ThreadLog:
         if tail < self.sequence:
             # The thread has expired, or the stream was restored from an older copy.
             self.state, self.sequence, self.size = Thread(), 0, 0
+            self.passed_over.clear()
         while self.sequence < tail and not await self._read_on():
             await asyncio.sleep(0.01)
             tail = await self._writer.log.tail(self.id)
@@ -213,6 +217,7 @@ class ThreadLog:
         try:
             self.state, event = advance(before, stored, event)
         except MalformedError as error:
+            self.passed_over.add(stored.sequence)
             logger.warning("Passed over message %d of %r: %s", stored.sequence, self.id, error)
         else:
             if event.id in self._sent:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from handloom.client.agents import load
 from handloom.teams.member import Node
 from handloom.worker.host import Host
 from handloom_contracts.subjects import address
@@ -28,6 +27,6 @@ class Backlog:
         labels = {"handloom.tenant": bus.settings.tenant, "handloom.app": app}
         readings: list[tuple[float, dict[str, str]]] = []
         for node in self._nodes:
-            waiting, _ = await load(bus, address(app, node.name))
+            waiting, _ = await bus.log.backlog(address(app, node.name))
             readings.append((waiting, labels | {"gen_ai.agent.name": node.name}))
         self._readings = readings

@@ -3,7 +3,7 @@
 import logging
 import secrets
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from handloom.bus.jetstream import Stored
 from handloom.core.drafting import Stamp, draft
@@ -29,7 +29,7 @@ class Retention:
         self._seen = {RunEnded.type: 0, Forked.type: 0}
 
     async def sweep(self) -> None:
-        bus, cutoff = self._bus, datetime.now(UTC) - self._age
+        bus, cutoff = self._bus, self._bus.clock.now() - self._age
         for type in self._seen:
             endings = bus.subjects.event(None, type)
             while ending := await bus.js.next(bus.log.stream, endings, self._seen[type]):
@@ -46,7 +46,7 @@ class Retention:
         log = self._engine.open(thread)
         if (state := await log.sync()).run or state.queue or state.erased:
             return
-        stamp = Stamp(thread, "/retention", datetime.now(UTC), lambda: secrets.token_hex(16))
+        stamp = Stamp(thread, "/retention", bus.clock.now(), lambda: secrets.token_hex(16))
         tombstone, _ = draft(state, Proposal("", "", Erased()), stamp)
         # It follows that very event or is not stored, so a run that began meanwhile is safe.
         if await bus.log.append([tombstone.event], ending.sequence):

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from urllib.parse import unquote
 
@@ -57,7 +57,7 @@ class Worker:
     @property
     def ready(self) -> bool:
         """Whether it can take work now."""
-        return all(queue.ready for queue in self.queues)
+        return self.bus.ready and all(queue.ready for queue in self.queues)
 
     async def start(self) -> None:
         await asyncio.gather(*(queue.start(self._solitude.open) for queue in self.queues))
@@ -162,7 +162,7 @@ class Worker:
         self, item: Event[Fact], log: ThreadLog, delivery: Delivery
     ) -> bool:
         """A delivery proves no death. An outage, a new consumer or a thaw also brings one."""
-        if delivery.count > 1 or datetime.now(UTC) - item.time > _FRESH:
+        if delivery.count > 1 or self.bus.clock.now() - item.time > _FRESH:
             await log.sync()
         task = log.state.work(item)
         if not task or task.written < item.position or task.worker in (None, self.host.id):

@@ -5,17 +5,19 @@ import logging
 import ssl
 import time
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from urllib.parse import urlsplit
 
 from nats.aio.client import Client
 from nats.errors import Error as NatsError
 from nats.errors import SecureConnWantedError
 
-from handloom.bus.local.binary import OLDEST_SERVER
+from handloom.bus import versions
+from handloom.bus.jetstream import JetStream
 from handloom.bus.local.server import local_server
 from handloom.bus.nats_internals import HardyClient
 from handloom.bus.server import credentials
+from handloom.bus.server.requirements import SMALLEST_PAYLOAD
 from handloom.errors import UnavailableError, UsageError
 from handloom.redaction import protect, redact
 from handloom.settings import Settings
@@ -33,7 +35,27 @@ async def server(settings: Settings) -> AsyncIterator[Settings]:
         yield settings
 
 
-async def connect(settings: Settings, wait: float = 0) -> Client:
+@asynccontextmanager
+async def session(settings: Settings, wait: float, patience: float) -> AsyncIterator[JetStream]:
+    """JetStream on a connection of its own, for as long as the block lasts."""
+    nats = await connect(settings, wait)
+    try:
+        js = JetStream(nats, patience, settings.nats_js_domain)
+        await js.listen()
+        # By the answer, the server has also told us the account's own max_payload.
+        with suppress(NatsError):
+            await nats.flush()
+        if nats.max_payload < SMALLEST_PAYLOAD:
+            raise UsageError(
+                f"NATS has a max_payload of {nats.max_payload} bytes. Raise it to "
+                f"{SMALLEST_PAYLOAD >> 10}KB or more."
+            )
+        yield js
+    finally:
+        await disconnect(nats)
+
+
+async def connect(settings: Settings, wait: float = 0) -> HardyClient:
     """Tries each server once, or for `wait` seconds."""
     urls = [url.strip() for url in (settings.nats_url or "").split(",")]
     urls = [url if "://" in url else f"nats://{url}" for url in urls]
@@ -79,14 +101,19 @@ async def connect(settings: Settings, wait: float = 0) -> Client:
         **(credentials.callbacks(settings.nats_creds) if settings.nats_creds else {}),
     )
     established = True
-    version = nats.connected_server_version
-    if (version.major or 0, version.minor or 0) < OLDEST_SERVER:
+    if not versions.is_supported(version := version_of(nats)):
         await nats.close()
+        shown = version if version.startswith("2.12.") else version.rpartition(".")[0]
         raise UnavailableError(
-            f"NATS at {where} is version {version.major}.{version.minor}. Upgrade it to 2.12 or "
-            "later, or unset NATS_URL to use the local server."
+            f"NATS at {where} is version {shown}. Upgrade it to {versions.NEEDED}, or unset "
+            "NATS_URL to use the local server."
         )
     return nats
+
+
+def version_of(nats: Client) -> str:
+    version = nats.connected_server_version
+    return f"{version.major}.{version.minor}.{version.patch}"
 
 
 async def disconnect(nats: Client) -> None:

@@ -11,10 +11,12 @@ from zlib import crc32
 
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import RefusedError, Stored
+from handloom.bus.queue import consumer_name
 from handloom.errors import ConflictError
-from handloom_contracts.subjects import EventSubject
+from handloom_contracts.subjects import EventSubject, token
 
 _EXISTS = 10148
+_LONGEST_PREFIX = 240
 _ABANDONED_AFTER = 300
 
 
@@ -24,7 +26,8 @@ class Consumers:
     def __init__(self, bus: Bus, name: str | None, lanes: int) -> None:
         self._bus, self._name, self._lanes = bus, name, lanes
         # A node's address has one `~`, so these names are never a node's.
-        prefix = f"subscription~{name}" if name else f"listener~{secrets.token_hex(8)}"
+        prefix = f"subscription~{token(name)}" if name else f"listener~{secrets.token_hex(8)}"
+        prefix = consumer_name(prefix, _LONGEST_PREFIX)
         self.names = [f"{prefix}~{lane}" for lane in range(lanes or 1)]
         self.resent = f"{prefix}~resent"
 

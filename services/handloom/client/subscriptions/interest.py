@@ -9,7 +9,7 @@ from handloom.client.base import checked_id
 from handloom.errors import UsageError
 from handloom_contracts.events import Event
 from handloom_contracts.facts import FACTS, Fact
-from handloom_contracts.subjects import ANY, COPY, NOBODY, Subjects
+from handloom_contracts.subjects import ANY, COPY, NOBODY, Subjects, node_token
 
 
 class Interest:
@@ -35,7 +35,8 @@ class Interest:
     def filters(self, subjects: Subjects) -> list[str]:
         # A copy's subject names neither its type nor its agent, so `wants` must judge those.
         types = [ANY] if self._classes.keys() == FACTS.keys() else list(self._classes)
-        filters = [subjects.event(self._thread, type, self._agent or ANY) for type in types]
+        by = node_token(self._agent) if self._agent else ANY
+        filters = [subjects.event(self._thread, type, by) for type in types]
         if self._copies and (self._agent or types != [ANY]):
             filters.append(subjects.event(self._thread, COPY, NOBODY))
         return filters
