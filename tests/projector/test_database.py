@@ -2,9 +2,9 @@ import random
 import re
 from contextlib import closing
 
+from handloom.core.views.summary import ThreadRecord
 from handloom.projector.database import Database
 from handloom.projector.reader import Mark
-from handloom.projector.tally import Tally
 
 
 def test_a_scrub_removes_the_copies_that_moved_rows_leave_even_after_a_restart(tmp_path):
@@ -20,11 +20,11 @@ def test_a_scrub_removes_the_copies_that_moved_rows_leave_even_after_a_restart(t
             for number in rng.sample(range(1, 400), 200):
                 changes.append(change := database.change(f"t{number}"))
                 title = f"MARK{number}!" * rng.randint(1, 90)
-                change.tally = Tally(f"t{number}", number, position=1, title=title)
+                change.record = ThreadRecord(f"t{number}", number, position=1, title=title)
             database.save(changes, Mark())
         changes = [database.change(f"t{number}") for number in range(1, 400, 2)]
         for number, change in enumerate(changes, 1000):
-            change.restart(Tally(change.tally.thread_id, number, erased=True))
+            change.restart(ThreadRecord(change.record.thread_id, number, erased=True))
         database.save(changes, Mark())
         # How many `secure_delete` misses depends on the SQLite: two, with 3.40.
         assert len(erased_markers()) < 10

@@ -165,7 +165,7 @@ def torn_page(path):
 
 def garbled_row(path):
     with closing(sqlite3.connect(path)) as sql:
-        sql.executescript("UPDATE threads SET tally = '{';")
+        sql.executescript("UPDATE threads SET record = '{';")
 
 
 def no_mark(path):

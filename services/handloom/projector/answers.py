@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from handloom.client.threads import erased, no_thread
-from handloom.projector.database import RUN, TALLY, Database
+from handloom.projector.database import RUN, THREAD, Database
 from handloom.projector.reader import StaleError
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Asked
@@ -46,36 +46,36 @@ def _threads(database: Database, query: ThreadsQuery) -> _Items:
     }
     given = {term: value for term, value in terms.items() if value is not None}
     rows = database.sql.execute(
-        "SELECT number, tally FROM threads INDEXED BY listing "
+        "SELECT number, record FROM threads INDEXED BY listing "
         f"WHERE {' AND '.join([*given, 'status IS NOT NULL'])} ORDER BY number DESC LIMIT ?",
         (*given.values(), query.limit + 1),
     ).fetchall()
-    return ((number, to_json(TALLY.validate_json(tally).summary())) for number, tally in rows)
+    return ((number, to_json(THREAD.validate_json(record).summary())) for number, record in rows)
 
 
 def _runs(database: Database, query: RunsQuery) -> _Items:
     thread_id = query.thread_id
-    if not (tally := database.tally(thread_id)) or not tally.shown:
-        raise erased(thread_id) if tally and tally.erased else no_thread(thread_id)
+    if not (record := database.record(thread_id)) or not record.listed:
+        raise erased(thread_id) if record and record.erased else no_thread(thread_id)
     rows = database.sql.execute(
         "SELECT number, run FROM runs WHERE thread = ? AND number > ? ORDER BY number LIMIT ?",
-        (tally.number, int(query.cursor or 0), query.limit + 1),
+        (record.number, int(query.cursor or 0), query.limit + 1),
     ).fetchall()
     return ((number, to_json(RUN.validate_json(run).summary(thread_id))) for number, run in rows)
 
 
 def _inbox(database: Database, query: Query) -> _Items:
     rows = database.sql.execute(
-        "SELECT requests.number, event, tally "
+        "SELECT requests.number, event, record "
         "FROM requests CROSS JOIN threads ON threads.number = thread "
         "WHERE requests.number > ? AND status IS NOT NULL ORDER BY requests.number LIMIT ?",
         (int(query.cursor or 0), query.limit + 1),
     ).fetchall()
-    for number, event, tally in rows:
+    for number, event, record in rows:
         asked = Event[Asked].model_validate_json(event)
         if asked.origin is not None:
             # A fork asks its open requests anew.
-            asked = asked.model_copy(update={"time": TALLY.validate_json(tally).created})
+            asked = asked.model_copy(update={"time": THREAD.validate_json(record).created})
         yield number, asked.encode()
 
 

@@ -4,13 +4,12 @@ from typing import Any
 
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import Stored
-from handloom.core.fold import evolve
 from handloom.core.thread import Thread
-from handloom.engine.reading import MalformedError, next_event, parse
-from handloom.errors import NotFoundError, UnreadableError
+from handloom.core.views.summary import ThreadRecord
+from handloom.engine.reading import MalformedError, advance, next_event, parse
+from handloom.errors import MisfitEventError, NotFoundError, UnreadableError
 from handloom.projector.database import Change, Database
 from handloom.projector.reader import Reader
-from handloom.projector.tally import Tally
 from handloom_contracts import facts
 from handloom_contracts.events import Event
 from handloom_contracts.subjects import EventSubject, thread_token, token
@@ -32,14 +31,14 @@ class Batch:
                 await self._park(stored, MalformedError("its subject is not a thread's"))
                 return
             change = self.changes[key] = self._database.change(thread)
-        if change.tally.erased:
+        if change.record.erased:
             return
-        if not change.tally.position:
-            change.tally.number = stored.sequence
+        if not change.record.position:
+            change.record.number = stored.sequence
         try:
-            await self._add(change, stored, next_event(stored, change.tally.position))
-        except (MalformedError, UnreadableError) as error:
-            if _claims(stored, change.tally.position):
+            await self._add(change, stored, next_event(stored, change.record.position))
+        except (MalformedError, MisfitEventError, UnreadableError) as error:
+            if _claims(stored, change.record.position):
                 await self._refold(change, stored.sequence)
             else:
                 await self._pass_over(change, stored, error)
@@ -47,27 +46,26 @@ class Batch:
     async def _add(self, change: Change, stored: Stored, event: Event[Any]) -> None:
         kind = type(event.data)
         if kind is facts.Erased:
-            change.restart(Tally(event.thread, stored.sequence, erased=True))
+            change.restart(ThreadRecord(event.thread, stored.sequence, erased=True))
             return
         if kind in _QUOTED and event.data.message and event.data.message.blob:
             event = await self._loaded(event)
-        change.tally.take(event, stored.sequence, change.runs)
+        change.record.take(event, stored.sequence, change.runs)
         if kind is facts.Asked:
             change.asked[stored.sequence] = stored.body
 
     async def _refold(self, change: Change, last: int) -> None:
         """Two events claim one position. Only the full fold knows which the workers accepted."""
-        thread_id, state = change.tally.thread_id, Thread()
-        change.restart(Tally(thread_id, change.tally.number))
+        thread_id, state = change.record.thread_id, Thread()
+        change.restart(ThreadRecord(thread_id, change.record.number))
         async for stored in self._bus.log.read(thread_id):
             if stored.sequence > last:
                 break
             try:
-                event = next_event(stored, position := change.tally.position)
-                after = evolve(state._replace(position=position), event)
+                after, event = advance(state._replace(position=change.record.position), stored)
                 await self._add(change, stored, event)
                 state = after
-            except (UnreadableError, AssertionError, LookupError, ValueError) as error:
+            except (MalformedError, MisfitEventError, UnreadableError) as error:
                 await self._pass_over(change, stored, error)
 
     async def _loaded(self, event: Event[Any]) -> Event[Any]:
@@ -81,9 +79,9 @@ class Batch:
 
     async def _pass_over(self, change: Change, stored: Stored, error: Exception) -> None:
         # An event that is too new to read has its place, so those that follow it still count.
-        change.tally.position += isinstance(error, UnreadableError)
+        change.record.position += isinstance(error, UnreadableError)
         # A thread that is being erased has gaps, and is to leave no notes.
-        if not await Reader(self._bus).erased_after(change.tally.thread_id, stored.sequence):
+        if not await Reader(self._bus).erased_after(change.record.thread_id, stored.sequence):
             await self._park(stored, error)
 
     async def _park(self, stored: Stored, error: Exception) -> None:

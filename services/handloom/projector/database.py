@@ -10,10 +10,11 @@ from zlib import crc32
 from pydantic import TypeAdapter, ValidationError
 
 from handloom.client.projection import files_of
+from handloom.core.views.status import thread_status
+from handloom.core.views.summary import RunRecord, ThreadRecord
 from handloom.projector.reader import Mark, StaleError
-from handloom.projector.tally import Run, Tally, status
 
-TALLY, RUN = TypeAdapter(Tally), TypeAdapter(Run)
+THREAD, RUN = TypeAdapter(ThreadRecord), TypeAdapter(RunRecord)
 
 _SCHEMA = """
 CREATE TABLE mark (sequence INTEGER, subject TEXT, digest BLOB, unscrubbed INTEGER);
@@ -21,7 +22,7 @@ INSERT INTO mark VALUES (0, '', x'', 0);
 
 CREATE TABLE threads (
     number INTEGER PRIMARY KEY, id TEXT UNIQUE,
-    status TEXT, team TEXT, finished REAL, words TEXT, tally BLOB
+    status TEXT, team TEXT, finished REAL, words TEXT, record BLOB
 );
 -- Narrow, so that any mix of filters can scan all of it.
 CREATE INDEX listing ON threads (number, status, team, finished, words);
@@ -35,24 +36,25 @@ CREATE TABLE requests (number INTEGER PRIMARY KEY, thread INTEGER, event BLOB);
 CREATE INDEX requests_by_thread ON requests (thread);
 """
 _MEANING = 1
-"""Raise this when the same events would be tallied differently. Other changes show themselves."""
-_LAYOUT = crc32(repr((_MEANING, _SCHEMA, *Tally.__match_args__, *Run.__match_args__)).encode()) >> 1
+"""Raise this when the same events would be recorded differently. Other changes are detected."""
+_FIELDS = [*ThreadRecord.__dataclass_fields__, *RunRecord.__dataclass_fields__]
+_LAYOUT = crc32(repr((_MEANING, _SCHEMA, _FIELDS)).encode()) >> 1
 
 
 @dataclass(slots=True)
 class Change:
     """What a batch does to one thread."""
 
-    tally: Tally
+    record: ThreadRecord
     row: int | None = None
     """The thread's number in the database, if it is there."""
     was_asking: frozenset[int] = frozenset()
     restarted: bool = False
-    runs: dict[int, Run] = field(default_factory=dict)
+    runs: dict[int, RunRecord] = field(default_factory=dict)
     asked: dict[int, bytes] = field(default_factory=dict)
 
-    def restart(self, tally: Tally) -> None:
-        self.tally, self.restarted, self.runs, self.asked = tally, True, {}, {}
+    def restart(self, record: ThreadRecord) -> None:
+        self.record, self.restarted, self.runs, self.asked = record, True, {}, {}
 
 
 class Database:
@@ -91,17 +93,17 @@ class Database:
         if self._stat() != self._as_left:
             raise StaleError("something else has changed or deleted it")
 
-    def tally(self, thread_id: str) -> Tally | None:
-        row = self.sql.execute("SELECT tally FROM threads WHERE id = ?", (thread_id,)).fetchone()
+    def record(self, thread_id: str) -> ThreadRecord | None:
+        row = self.sql.execute("SELECT record FROM threads WHERE id = ?", (thread_id,)).fetchone()
         try:
-            return TALLY.validate_json(row[0]) if row else None
+            return THREAD.validate_json(row[0]) if row else None
         except ValidationError:
             raise StaleError("it is corrupt") from None
 
     def change(self, thread_id: str) -> Change:
-        if tally := self.tally(thread_id):
-            return Change(tally, tally.number, frozenset(tally.requests))
-        return Change(Tally(thread_id))
+        if record := self.record(thread_id):
+            return Change(record, record.number, frozenset(record.requests))
+        return Change(ThreadRecord(thread_id))
 
     def save(self, changes: Iterable[Change], mark: Mark) -> None:
         self.check()
@@ -109,7 +111,7 @@ class Database:
         with self.sql:
             for change in changes:
                 self._save(change)
-                erased |= change.restarted and change.tally.erased and change.row is not None
+                erased |= change.restarted and change.record.erased and change.row is not None
             self.sql.execute(
                 "UPDATE mark SET sequence = ?, subject = ?, digest = ?, unscrubbed = ?",
                 (*mark, self.unscrubbed or erased),
@@ -133,25 +135,25 @@ class Database:
         self._as_left = self._stat()
 
     def _save(self, change: Change) -> None:
-        tally, execute = change.tally, self.sql.execute
+        record, execute = change.record, self.sql.execute
         if change.restarted:
             execute("DELETE FROM threads WHERE number = ?", (change.row,))
             for table in ("runs", "requests", "forks"):
                 execute(f"DELETE FROM {table} WHERE thread = ?", (change.row,))
-        if not (tally.position or tally.erased):
+        if not (record.position or record.erased):
             return
-        execute("REPLACE INTO threads VALUES (?, ?, ?, ?, ?, ?, ?)", _row(tally))
-        for origin in tally.origins:
-            execute("INSERT OR IGNORE INTO forks VALUES (?, ?)", (origin, tally.number))
+        execute("REPLACE INTO threads VALUES (?, ?, ?, ?, ?, ?, ?)", _row(record))
+        for origin in record.origins:
+            execute("INSERT OR IGNORE INTO forks VALUES (?, ?)", (origin, record.number))
         for number, run in change.runs.items():
             execute(
                 "REPLACE INTO runs VALUES (?, ?, ?)",
-                (tally.number, number, RUN.dump_json(run, exclude_defaults=True)),
+                (record.number, number, RUN.dump_json(run, exclude_defaults=True)),
             )
-        for number in change.was_asking - tally.requests.keys():
+        for number in change.was_asking - record.requests.keys():
             execute("DELETE FROM requests WHERE number = ?", (number,))
-        for number in change.asked.keys() & tally.requests.keys():
-            row = number, tally.number, change.asked[number]
+        for number in change.asked.keys() & record.requests.keys():
+            row = number, record.number, change.asked[number]
             execute("INSERT INTO requests VALUES (?, ?, ?)", row)
 
     def _one(self, query: str) -> object:
@@ -165,12 +167,12 @@ class Database:
         return [(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats]
 
 
-def _row(tally: Tally) -> tuple[object, ...]:
+def _row(record: ThreadRecord) -> tuple[object, ...]:
     """A thread that is not to be listed has no status."""
     listed: tuple[object, ...] = (None,) * 4
-    if run := tally.shown:
-        busy = tally.under_way or tally.queue
-        finished = tally.updated.timestamp() if tally.updated and not busy else None
-        words = f"{tally.thread_id}\n{tally.title}".casefold()
-        listed = status(run), run.team, finished, words
-    return tally.number, tally.thread_id, *listed, TALLY.dump_json(tally, exclude_defaults=True)
+    if run := record.listed:
+        busy = record.under_way or record.queue
+        finished = record.updated.timestamp() if record.updated and not busy else None
+        words = f"{record.thread_id}\n{record.title}".casefold()
+        listed = thread_status(run.status), run.team, finished, words
+    return record.number, record.thread_id, *listed, THREAD.dump_json(record, exclude_defaults=True)

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from typing import cast
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -55,7 +56,7 @@ class Display:
     def __init__(self, screen: Screen) -> None:
         self.screen = screen
         self._steps: dict[str, _Step] = {}
-        self._transcript, self._position = transcript.Transcript(), 0
+        self._printer, self._position = transcript.Printer(), 0
         self._spinner = Spinner("dots", style="dim")
 
     @contextmanager
@@ -87,7 +88,7 @@ class Display:
         elif news.position > self._position:
             self._position = news.position
             self._track(news)
-            self.screen.show(self._transcript.add(news))
+            self.screen.show(self._printer.add(news))
 
     def _track(self, event: Event[facts.Fact]) -> None:
         agent = event.agent or ""
@@ -107,8 +108,7 @@ class Display:
         steps = self._steps.copy()  # This runs in Live's own thread.
         shown = list(islice(steps.values(), _MOST_STEPS))
         lines = max((self.screen.height - 4) // max(len(shown), 1) - 2, 1)
-        frame = self._spinner.render(self.screen.get_time())
-        assert isinstance(frame, Text)
+        frame = cast("Text", self._spinner.render(self.screen.get_time()))
         parts: list[RenderableType] = []
         for step in shown:
             parts.append(Text.assemble(transcript.heading(step.agent, step.doing), " ", frame))

@@ -1,7 +1,7 @@
 """A run's events as text for people. All that others wrote goes through `plain`."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import cycle
 
@@ -12,10 +12,13 @@ from rich.text import Text
 
 from handloom.cli.terminal.text import one_line, plain
 from handloom.client.inspection import Snapshot
-from handloom.client.results import Request, Result
+from handloom.core.views import items
+from handloom.core.views.requests import Request
+from handloom.core.views.results import Result
+from handloom.core.views.transcript import Transcript
 from handloom_contracts import facts
 from handloom_contracts.events import Event
-from handloom_contracts.messages import Message, Usage
+from handloom_contracts.messages import Usage
 
 _COLOURS = cycle(["magenta", "cyan", "green", "blue", "yellow"])
 _MARKS = {
@@ -53,19 +56,22 @@ def heading(agent: str | None, *notes: str | None) -> Text:
     return Text.assemble("\n", name(agent), (f"  {about}".rstrip(), "dim"))
 
 
-def said(message: Message) -> Iterator[RenderableType]:
-    if message.content:
-        yield Quoted(message.content, message.agent)
-    for media in message.media:
-        yield _step("+", "attached", media.name or media.media_type)
-    if message.failed:
+def said(
+    text: str, agent: str | None, attachments: Iterable[str], cut_short: bool = False
+) -> Iterator[RenderableType]:
+    if text:
+        yield Quoted(text, agent)
+    for attachment in attachments:
+        yield _step("+", "attached", attachment)
+    if cut_short:
         yield _step("…", "cut short")
 
 
-class Transcript:
+class Printer:
     """Puts what each step did under a heading, which it repeats when steps interleave."""
 
     def __init__(self) -> None:
+        self._transcript = Transcript()
         self._models: dict[str, str] = {}
         self._headed: tuple[str, str | None] | None = None
 
@@ -75,7 +81,7 @@ class Transcript:
         model = self._models.get(event.task)
         if isinstance(event.data, facts.Outcome):
             self._models.pop(event.task, None)
-        if not (parts := list(_told(event))):
+        if not (parts := [part for item in self._transcript.add(event) for part in _told(item)]):
             return
         if self._headed != (event.task, model):
             self._headed = event.task, model
@@ -85,40 +91,42 @@ class Transcript:
         yield from parts
 
 
-def _told(event: Event[facts.Fact]) -> Iterator[RenderableType]:
-    match fact := event.data:
-        case facts.RunRequested():
-            yield from said(fact.message)
-        case facts.Routed():
-            targets = list(dict.fromkeys(choice.target for choice in fact.choices))
+def _told(item: items.Item) -> Iterator[RenderableType]:
+    """A terminal cannot redraw what it has printed, so only news is told."""
+    match content := item.content:
+        case items.Task(queued=True):
+            yield from said(content.text, None, content.attachments)
+        case items.Reply():
+            yield from said(content.text, item.agent, content.attachments, content.cut_short)
+        case items.ToolCall(result=str(result)):
+            yield _step("✘" if content.failed else "←", content.tool, result)
+        case items.ToolCall():
+            yield _step("⚙", content.tool, content.edited or content.arguments)
+        case items.Team() if content.status != "running":
+            yield _step(_MARKS[content.status][0], content.status, content.reason)
+        case items.Note() if line := _noted(content):
+            yield line
+
+
+def _noted(note: items.Note) -> Text | None:
+    match note.what:
+        case "routed":
+            targets = list(dict.fromkeys(note.names))
             to = Text(", ").join(map(name, targets)) or Text("finish")
-            count = f" ({len(fact.choices)} tasks)" if len(fact.choices) > len(targets) else ""
-            why = fact.message.text if fact.message and fact.message.text else fact.reason
-            yield _step("→", Text.assemble(to, count), why)
-        case facts.ModelReplied(feedback=str(feedback)):
-            yield _step("↻", "asked again", feedback)
-        case facts.ModelReplied():
-            yield from said(fact.message)
-            for call in fact.message.calls:
-                yield _step("⚙", call.name, call.arguments)
-        case facts.ToolFinished():
-            yield _step("✘" if fact.message.failed else "←", fact.tool, fact.message.content)
-        case facts.ModelFailed():
-            yield _step("!", fact.reason, fact.detail)
-        case facts.Compacted():
-            yield _step("≡", f"summarised {fact.turns} turns")
-        case facts.Answered():
-            answer = fact.message.content if fact.message else ""
-            yield _step("◆", f"{_DECISIONS[fact.decision]} by {fact.by}", answer)
-        case facts.Replied() | facts.HandedOff() | facts.Failed():
-            if fact.message:
-                yield from said(fact.message)
-            if isinstance(fact, facts.HandedOff):
-                yield _step("→", Text.assemble("hands off to ", name(fact.handoff.target)))
-            elif isinstance(fact, facts.Failed):
-                yield _step("✘", fact.reason, fact.detail)
-        case facts.TeamEnded() if not isinstance(fact, facts.RunEnded):
-            yield _step(_MARKS[fact.status][0], fact.status, fact.reason)
+            count = f" ({len(note.names)} tasks)" if len(note.names) > len(targets) else ""
+            return _step("→", Text.assemble(to, count), note.detail)
+        case "handed_off":
+            return _step("→", Text.assemble("hands off to ", name(note.names[0])))
+        case "refused":
+            return _step("↻", "asked again", note.detail)
+        case "model_failed" | "failed":
+            return _step("✘" if note.what == "failed" else "!", note.reason, note.detail)
+        case "compacted":
+            return _step("≡", f"summarised {note.detail}")
+        case "answered":
+            return _step("◆", f"{_DECISIONS[note.reason]} by {note.names[0]}", note.detail)
+        case _:
+            return None
 
 
 def overview(thread: Snapshot) -> Iterator[RenderableType]:
@@ -126,13 +134,14 @@ def overview(thread: Snapshot) -> Iterator[RenderableType]:
     yield Text.assemble((one_line(thread.thread_id), "bold"), "  ", (one_line(about), "dim"))
     for message in thread.messages:
         yield heading(message.agent, message.model)
-        yield from said(message)
+        attachments = [media.name or media.media_type for media in message.media]
+        yield from said(message.content, message.agent, attachments, message.failed)
     if thread.state:
         yield Text("\nstate", "bold")
         yield Quoted(to_json(thread.state, indent=2).decode())
-    for label, items in ("Under way", thread.active), ("Queued runs", thread.queued):
-        if items:
-            yield Text(f"\n{label}: {one_line(', '.join(items))}")
+    for label, names in ("Under way", thread.active), ("Queued runs", thread.queued):
+        if names:
+            yield Text(f"\n{label}: {one_line(', '.join(names))}")
     for request in thread.requests:
         yield from asked(request)
         yield from answers(request)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from handloom.core.tasks import parent_path
 from handloom.core.views.requests import Request
+from handloom.core.views.usage import Meter
 from handloom_contracts import facts
 from handloom_contracts.events import Event
 from handloom_contracts.messages import Message, Usage
@@ -44,17 +45,15 @@ def result_of(events: Sequence[Event[facts.Fact]]) -> Result:
     messages: list[Message] = []
     answers: dict[str, dict[int, tuple[str, Any]]] = {}
     teams: dict[str, TeamResult] = {}
-    usage, calls = Usage(), 0
+    meter = Meter()
     for event in events:
         fact = event.data
-        calls += isinstance(fact, facts.ModelStarted)
-        if isinstance(fact, facts.Metered) and fact.usage:
-            usage += fact.usage
+        meter.count(fact)
         if said := spoken(fact):
             messages.append(said)
         if isinstance(fact, facts.TeamEnded):
             teams[event.task] = _team_result(event, fact, answers)
-        # After a retry, a team that had failed may be at work again.
+        # After a retry, a team that had ended may be at work again.
         above = fact.next.task if teams and fact.next else ""
         while above := parent_path(above):
             teams.pop(above, None)
@@ -63,29 +62,32 @@ def result_of(events: Sequence[Event[facts.Fact]]) -> Result:
             name, _, number = event.task.rpartition("/")[2].partition("#")
             answers.setdefault(parent_path(event.task), {})[int(number)] = name, message.value
 
-    # Calls that were lost with their workers may have been billed.
-    usage += Usage(model_calls=(lost := calls - usage.model_calls), unpriced_calls=lost)
     first = events[0]
     root = teams.pop(first.task, None) or teams.pop("", None) or _unfinished(first, answers)
     return Result(
         **dict(root),
         thread_id=first.thread,
         run_id=first.run,
-        usage=usage,
+        usage=meter.usage,
         messages=messages,
         teams=list(teams.values()),
     )
 
 
-def spoken(fact: facts.Fact) -> Message | None:
+def said_in(fact: facts.Fact) -> Message | None:
     """The fact's part in the conversation. Routing, tool calls and refused replies have none."""
     match fact:
         case facts.ModelReplied(feedback=None) if fact.message.text or fact.message.blob:
-            message: Message | None = fact.message
+            return fact.message
         case facts.RunRequested() | facts.Replied() | facts.HandedOff() | facts.Failed():
-            message = fact.message
+            return fact.message
         case _:
             return None
+
+
+def spoken(fact: facts.Fact) -> Message | None:
+    """What the fact says, as plain text: without its tool calls or its provider's own form."""
+    message = said_in(fact)
     if message and (message.native or message.calls or message.data is not None):
         return message.model_copy(update={"native": None, "calls": (), "text": message.content})
     return message

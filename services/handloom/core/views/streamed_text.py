@@ -1,8 +1,9 @@
-"""Keeps streamed text honest: what a reader was shown ends up equal to what is stored."""
+"""Corrects streamed text, so that what a reader was shown ends up equal to what is stored."""
 
 from collections.abc import Iterator
 from typing import cast
 
+from handloom.core.views.results import said_in
 from handloom_contracts import facts
 from handloom_contracts.deltas import Delta
 from handloom_contracts.events import Event
@@ -35,10 +36,7 @@ class StreamedText:
         fact = event.data
         closes = facts.Metered | facts.ModelStarted | facts.Suspended
         if isinstance(fact, closes) and (shown := self._replies.get(event.task)):
-            kept = isinstance(fact, facts.Replied | facts.Failed) or (
-                isinstance(fact, facts.ModelReplied) and not fact.feedback
-            )
-            message = getattr(fact, "message", None) if kept else None
+            message = said_in(fact)
             yield from self._become(shown, message.text if message else "")
             del self._replies[event.task]
         if isinstance(fact, facts.ModelStarted):

@@ -61,10 +61,11 @@ export async function follow(id, signal, on) {
     document.addEventListener("visibilitychange", () => visible.abort(), { signal: either });
     try {
       if (document.hidden && after) continue;
-      const response = await send(path`threads/${id}/stream?after=${after}`, { signal: either });
+      const address = path`threads/${id}/transcript?after=${after}`;
+      const response = await send(address, { signal: either });
       on.connection(null);
       for await (const [name, data] of frames(response.body)) {
-        if (name === "event") after = data.position;
+        if (name === "updates") after = data.at(-1).event.position;
         on[name]?.(data);
       }
     } catch (error) {

@@ -3,6 +3,8 @@
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
 export const words = (name) => name.replaceAll("_", " ");
+/** `brief/editing#2/writer#1` is a task of `writer`. */
+export const memberAt = (task) => task.split("/").at(-1).split("#")[0];
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 export const tokens = (usage) => compact.format(usage.input_tokens + usage.output_tokens);
 export const clock = (time) => new Date(time).toLocaleTimeString([], { hourCycle: "h23" });
@@ -31,7 +33,7 @@ export function parse(text) {
     source && Math.abs(value) > Number.MAX_SAFE_INTEGER && typeof value === "number"
       ? JSON.rawJSON(source)
       : value;
-  return JSON.parse(text, /\d{16}/.test(text) ? exact : undefined);
+  return JSON.parse(text, /(^|[:,[])\s*-?\d{16}/.test(text) ? exact : undefined);
 }
 
 /** Indented, and with the characters that hide or reorder text spelled out. */

@@ -6,11 +6,12 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from sse_starlette import EventSourceResponse
 
-from handloom.client.explaining import Wait
 from handloom.client.inspection import Snapshot
-from handloom.client.results import Request
+from handloom.core.views.requests import Request
+from handloom.core.views.waits import Wait
 from handloom.gateway.parameters import Connected, Id, Resumed
 from handloom.gateway.streams import DESCRIBED, event_stream
+from handloom.gateway.transcripts import transcript_stream
 from handloom_contracts.events import Envelope
 
 router = APIRouter(prefix="/threads/{thread_id}", tags=["threads"])
@@ -50,6 +51,15 @@ async def stream_thread(client: Connected, thread_id: Id, after: Resumed) -> Eve
     # A missing thread is refused here, while there can still be a status.
     await client.requests(thread_id)
     return event_stream(client.follow(thread_id, after))
+
+
+@router.get("/transcript", response_class=Response, responses=DESCRIBED)
+async def stream_transcript(
+    client: Connected, thread_id: Id, after: Resumed
+) -> EventSourceResponse:
+    """What the console draws: events with what they change (`updates`), and text (`delta`)."""
+    stored = (await client.snapshot(thread_id)).position
+    return transcript_stream(client.follow(thread_id), thread_id, after, stored)
 
 
 @router.get("/requests")

@@ -10,7 +10,7 @@ export function titleBar(id, { jaeger_url: jaeger }) {
   const control = (label) =>
     action("button", label, () => post(path`threads/${id}/${label.toLowerCase()}`));
   const external = { target: "_blank", rel: "noreferrer" };
-  const show = slot(element, ({ status, trace, origin, live }) => [
+  const draw = slot(element, ({ status, trace, origin, underWay, live }) => [
     h("h1", id),
     status && badge(status),
     h("span.grow.muted", origin && ["fork of ", h("a", { href: threadLink(origin) }, origin)]),
@@ -22,10 +22,16 @@ export function titleBar(id, { jaeger_url: jaeger }) {
         icon("trace"),
         "Trace",
       ),
-    live && status === "running" && control("Stop"),
-    live && ["running", "waiting", "queued"].includes(status) && control("Cancel"),
+    live && underWay && status === "running" && control("Stop"),
+    live && ["running", "waiting"].includes(status) && control("Cancel"),
     live && status === "failed" && control("Retry"),
   ]);
+
+  function show({ overview }, live) {
+    const { status, trace_id: trace, forked_from: origin, under_way: underWay } = overview ?? {};
+    draw({ status, trace, origin, underWay, live });
+  }
+
   return { element, show };
 }
 

@@ -1,7 +1,7 @@
-// Draws a story. Only its latest items are in the page, and nested teams are folded.
+// Draws a transcript. Only its latest items are in the page, and nested teams are folded.
 
 import { h, icon, keyed, slot } from "../dom.js";
-import { clock, count, duration, hue, json, parse, words } from "../format.js";
+import { clock, count, duration, hue, json, memberAt, parse, words } from "../format.js";
 import { markdown } from "../markdown.js";
 import { avatar, badge, clipped, pre } from "../widgets.js";
 
@@ -31,44 +31,70 @@ function fold(tag, item, unfolded, summary, opened) {
   return details;
 }
 
+const DECISIONS = { approve: "Approved", reject: "Rejected", reply: "Answered" };
+
+/** The icon and the words for each kind of note. */
+const NOTES = {
+  routed: ({ agent, names }) => [
+    "next",
+    `${agent.split(":")[0]} ${names.length ? `picks ${[...new Set(names)].join(", ")}` : "is done"}`,
+  ],
+  handed_off: ({ agent, names }) => ["next", `${agent} hands off to ${names[0]}`],
+  refused: ({ agent }) => ["alert", `${agent}'s reply was refused`],
+  model_failed: ({ agent, names }) => ["alert", `${agent}'s call to ${names[0]} failed`],
+  cut_off: ({ agent }) => ["alert", `${agent}'s reply was cut off, and is replaced`],
+  compacted: ({ agent }) => ["check", `${agent} summarised`],
+  answered: ({ reason, names }) => ["check", `${DECISIONS[reason]} by ${names[0]}`],
+  failed: ({ agent, reason }) => ["alert", `${agent} ended: ${words(reason)}`],
+  steered: () => ["next", "The new message joined this run"],
+  retried: () => ["next", "The run is retried"],
+  forked: ({ names }) => ["fork", `Forked from ${names[0]}`],
+};
+
+const chips = (names) => names.map((name) => h("span.chip", name));
+const prose = (text, structured) => (structured ? pre(indented(text)) : clipped(text, markdown));
+
 const DRAW = {
-  task: ({ text, media = [] }) =>
+  task: ({ text, structured, attachments, queued }) =>
     h(
       "article.task",
-      clipped(text, plain),
-      media.map((each) => h("span.chip", each.name ?? each.media_type)),
+      clipped(structured ? indented(text) : text, plain),
+      chips(attachments),
+      queued && badge("queued"),
     ),
 
-  reply: ({ agent, model, time, text, structured, writing }) =>
+  reply: ({ agent, model, time, text, structured, attachments, writing }) =>
     h(
       "article.reply",
       { style: hue(agent), "aria-busy": String(Boolean(writing)) },
       avatar(agent),
       h("header", h("b", agent), model && h("span.chip", model), h("time", clock(time))),
-      text ? (structured ? pre(text) : clipped(text, markdown)) : h("div.thinking", "Thinking"),
+      writing && !text
+        ? h("div.thinking", "Thinking")
+        : h("div", prose(text, structured), chips(attachments)),
     ),
 
-  note: ({ icon: name, text, detail }) =>
-    h(
-      "div.note",
-      { "data-icon": name },
-      icon(name),
-      h("div", h("b", text), " ", detail && clipped(detail, (shown) => h("span", shown))),
-    ),
+  note(item) {
+    const [name, text] = NOTES[item.what](item);
+    const detail = item.detail && clipped(item.detail, (shown) => h("span", shown));
+    return h("div.note", { "data-icon": name }, icon(name), h("div", h("b", text), " ", detail));
+  },
 
   call(item, unfolded) {
-    const { call, result, failed } = item;
-    const mark = result === undefined ? "clock" : failed ? "alert" : "check";
+    const { tool, edited, result, failed } = item;
+    const mark = result === null ? "clock" : failed ? "alert" : "check";
     const body = h("div.body");
     const show = slot(body, () => [
-      h("h3", "Arguments"),
-      pre(indented(call.arguments || "{}")),
-      result !== undefined && [h("h3", failed ? "Error" : "Result"), pre(result)],
+      edited && [h("h3", "Edited arguments"), pre(indented(edited))],
+      h("h3", edited ? "The model's arguments" : "Arguments"),
+      pre(indented(item.arguments || "{}")),
+      result !== null && [h("h3", failed ? "Error" : "Result"), pre(result)],
     ]);
     const summary = [
       h("span", item.agent),
-      h("code", call.name),
-      h("span.preview.mono", call.arguments?.slice(0, 200)),
+      h("code", tool),
+      edited && h("span.chip", "edited"),
+      h("span.preview.mono", (edited ?? item.arguments).slice(0, 200)),
       h("span", { "data-icon": mark }, icon(mark)),
     ];
     const details = fold("details.call", item, unfolded, summary, show);
@@ -84,22 +110,24 @@ const DRAW = {
     details.append(inner.element);
     details.update = (now) => {
       const last = (item = now).items.findLast((each) => each.kind === "reply" && each.text);
-      preview.textContent = last ? `${last.agent}: ${last.text.slice(0, 200)}` : "";
+      if (item.cause) preview.textContent = `${memberAt(item.cause)}: ${words(item.reason)}`;
+      else preview.textContent = last ? `${last.agent}: ${last.text.slice(0, 200)}` : "";
       showState(item.status);
       if (details.open) inner.show(item.items);
     };
     return details;
   },
 
-  end: ({ status, reason, detail, took, output }) =>
+  end: ({ status, reason, detail, cause, seconds, output, structured }) =>
     h(
       "section.end",
-      output && h("div.answer", h("h3", "Answer"), clipped(output, markdown)),
+      output && h("div.answer", h("h3", "Answer"), prose(output, structured)),
       h(
         "div.rule",
         badge(status),
         reason !== status && h("span", words(reason)),
-        took >= 0 && h("span", duration(took)),
+        cause && h("span", { title: cause }, `in ${memberAt(cause)}`),
+        h("span", duration(1000 * seconds)),
       ),
       detail && clipped(detail, (text) => h("p.muted", text)),
     ),
@@ -110,8 +138,7 @@ export function conversation(unfolded = new Set()) {
   const list = h("div.items");
   const earlier = h("button.link", { onclick: showEarlier });
   // A team's fold stays in place while what is in it changes.
-  const keyOf = ({ kind, id, version, text }) =>
-    kind === "team" ? id : `${id}.${version}.${text?.length}`;
+  const keyOf = ({ kind, id, version }) => (kind === "team" ? id : `${id}/${version}`);
   const draw = keyed(list, keyOf, (item) => DRAW[item.kind](item, unfolded));
 
   function showEarlier() {

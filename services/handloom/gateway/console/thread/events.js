@@ -3,7 +3,6 @@
 import { h, keyed, slot } from "../dom.js";
 import { clock, content, json } from "../format.js";
 import { pre } from "../widgets.js";
-import { typeOf } from "./story.js";
 
 const ROW = 30;
 
@@ -36,7 +35,7 @@ export function eventList(events, goTo) {
         },
         h("span.number.muted", event.position),
         h("time", clock(event.time)),
-        h("span.mono", typeOf(event)),
+        h("span.mono", event.type.replace("handloom.", "")),
         h("span", event.agent),
         h("span.muted", gist(event)),
       ),

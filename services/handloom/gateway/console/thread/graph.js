@@ -54,11 +54,10 @@ export function graph(team) {
     draw(figure, team.name),
   );
 
-  function light(run) {
-    const { active } = run;
+  function light({ active, lanes }) {
     for (const [place, each] of places) {
       each.classList.toggle("active", active.has(place));
-      each.classList.toggle("visited", run.lanes.has(place));
+      each.classList.toggle("visited", lanes.has(place));
     }
   }
 

@@ -7,20 +7,20 @@ import { composer, scrubber, titleBar } from "./controls.js";
 import { conversation } from "./conversation.js";
 import { eventList } from "./events.js";
 import { side } from "./side.js";
-import { Story, typeOf } from "./story.js";
 import { timeline } from "./timeline.js";
+import { Views } from "./views.js";
 import { waiting } from "./waiting.js";
 
 export function threadPage(id, { about, signal }) {
-  const [events, live] = [[], new Story()];
-  /** The story up to the slider, when that is not at the end. */
+  const [events, updates, live] = [[], [], new Views()];
+  /** The views up to the slider, when that is not at the end. */
   let past = null;
   let [tab, scheduled] = ["Conversation", false];
-  const isBusy = () => live.run?.ended === false;
+  const isBusy = () => ["running", "waiting"].includes(live.overview?.status);
 
   const [title, slider] = [titleBar(id, about), scrubber(id, goTo)];
   const [talk, raw] = [conversation(), eventList(events, goTo)];
-  const [waits, box] = [waiting(id, signal, isBusy), composer(id, () => live.run.team)];
+  const [waits, box] = [waiting(id, signal, isBusy), composer(id, () => live.overview.team)];
   const aside = side(id, waits.why, redraw);
   const scroller = h("div.scroller", h("div.column", talk.element, waits.requests));
   const panels = {
@@ -55,24 +55,25 @@ export function threadPage(id, { about, signal }) {
 
   function draw() {
     scheduled = false;
-    const story = past ? (past.story ??= storyOf(events.slice(0, past.position))) : live;
-    const [{ run, origin }, position] = [story, past?.position ?? events.length];
+    const views = past ? (past.views ??= viewsOf(updates.slice(0, past.position))) : live;
+    const position = past?.position ?? events.length;
     const atBottom = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 60;
     for (const button of tabs) {
       button.ariaSelected = button.textContent === tab;
       panels[button.textContent].hidden = button.textContent !== tab;
     }
     waits.requests.hidden = waits.why.hidden = box.element.hidden = Boolean(past);
-    title.show({ status: run?.status, trace: run?.trace, origin, live: !past });
+    title.show(views, !past);
     slider.show(position, events.length);
     box.show(isBusy());
-    aside.show(story);
+    aside.show(views);
     if (tab === "Events") raw.show(position);
     if (tab === "Timeline") {
-      const now = past || !isBusy() ? run?.last : Math.max(Date.now(), run.last);
-      fill(panels.Timeline, timeline(run, now, goTo));
+      const last = Date.parse(events[position - 1]?.time);
+      const now = past || !isBusy() ? last : Math.max(Date.now(), last);
+      fill(panels.Timeline, timeline(views, now, goTo));
     }
-    if (tab === "Conversation") talk.show(story.items);
+    if (tab === "Conversation") talk.show(views.items);
     if (atBottom) scroller.scrollTop = scroller.scrollHeight;
   }
 
@@ -89,10 +90,12 @@ export function threadPage(id, { about, signal }) {
   }
 
   follow(id, signal, {
-    event(event) {
-      if (typeOf(event) === "erased") return gone("It was erased.");
-      events.push(event);
-      live.add(event);
+    updates(batch) {
+      for (const { event, update } of batch) {
+        events.push(event);
+        updates.push(update);
+        live.apply(update);
+      }
       waits.refresh();
       redraw();
     },
@@ -115,8 +118,8 @@ export function threadPage(id, { about, signal }) {
   return page;
 }
 
-function storyOf(events) {
-  const story = new Story();
-  for (const event of events) story.add(event);
-  return story;
+function viewsOf(updates) {
+  const views = new Views();
+  for (const update of updates) views.apply(update);
+  return views;
 }

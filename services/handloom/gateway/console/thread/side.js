@@ -30,11 +30,13 @@ export function side(id, why, redraw) {
     }
   }
 
-  function show({ run, usage }) {
+  function show(views) {
+    if (!views.overview) return;
+    const { usage, run_id: run, status } = views.overview;
     showUsage(usage);
-    if (run?.id === drawnRun) drawn.light(run);
-    else if (run && !loading) load(run.id);
-    picture.dataset.status = run?.status;
+    if (run === drawnRun) drawn.light(views);
+    else if (!loading) load(run);
+    picture.dataset.status = status;
   }
 
   return { element: h("aside", figures, h("section", h("h3", "Team"), picture), why), show };

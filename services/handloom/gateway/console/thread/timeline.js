@@ -8,28 +8,28 @@ const SLICES = 400;
 const KINDS = { step: "Step", model: "Model call", tool: "Tool call", wait: "Waits for a person" };
 
 /** `now` ends the spans that are open, and `goTo` takes the position of one that is clicked. */
-export function timeline(run, now, goTo) {
-  if (!run?.lanes.size)
-    return empty("clock", "No steps yet", "Each agent's work will be drawn here.");
-  const length = Math.max(now - run.start, 1);
+export function timeline({ overview, lanes }, now, goTo) {
+  if (!lanes.size) return empty("clock", "No steps yet", "Each agent's work will be drawn here.");
+  const began = Date.parse(overview.requested);
+  const length = Math.max(now - began, 1);
   const percent = (ms) => `${(100 * ms) / length}%`;
 
   function bars(spans) {
     // A span that would be hidden behind an earlier one is left out, so a long run stays light.
     const reached = {};
-    return spans.map(({ kind, label, position, start, end }) => {
-      end ??= now;
+    return spans.map(({ kind, label, position, ...span }) => {
+      const [start, end] = [Date.parse(span.start), span.end ? Date.parse(span.end) : now];
       if (end < reached[kind]) return null;
       reached[kind] = end + length / SLICES;
       return h(`div.bar.${kind}`, {
-        style: { left: percent(start - run.start), width: percent(end - start) },
+        style: { left: percent(start - began), width: percent(end - start) },
         title: `${label} · ${duration(end - start)}`,
         onpointerdown: () => goTo(position),
       });
     });
   }
 
-  const lanes = [...run.lanes].map(([place, spans]) => {
+  const rows = [...lanes].map(([place, spans]) => {
     const name = place.split("/").at(-1);
     return h(
       "div.lane",
@@ -43,7 +43,7 @@ export function timeline(run, now, goTo) {
   return h(
     "div.timeline",
     h("div.lane", h("div"), h("div.ticks", ticks)),
-    lanes,
+    rows,
     h("div.legend", legend),
   );
 }

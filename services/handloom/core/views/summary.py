@@ -1,28 +1,26 @@
-"""What the read model knows of one thread, and how each event changes it.
+"""A thread and its runs in brief, as lists show them, and how each event changes that.
 
-This agrees with `core.fold`, at a fraction of its cost, because it never looks inside a run.
+This agrees with `core.fold` at a fraction of its cost, because it never looks inside a run.
 """
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from math import isfinite
 from typing import Any, NamedTuple
 
-from handloom.engine.reading import MalformedError
+from handloom.core.views.status import RETRYABLE, status_after, thread_status
+from handloom.core.views.usage import NO_USAGE, Meter, plus
+from handloom.errors import MisfitEventError, NotFoundError
 from handloom_contracts import facts
 from handloom_contracts.events import Event
 from handloom_contracts.messages import Message, Usage
-from handloom_contracts.queries import RunStatus, RunSummary, ThreadStatus, ThreadSummary
+from handloom_contracts.queries import RunStatus, RunSummary, ThreadSummary
 
 TITLE_LENGTH = 120
 OUTPUT_LENGTH = 240
 
-_NO_USAGE = Usage()
-_METERED = {fact for fact in facts.FACTS.values() if issubclass(fact, facts.Metered)}
-
 
 @dataclass(slots=True)
-class Run:
+class RunRecord(Meter):
     run_id: str
     number: int
     """The position of its request."""
@@ -36,9 +34,6 @@ class Run:
     status: RunStatus = "queued"
     stop_reason: str = ""
     output: str = ""
-    usage: Usage = _NO_USAGE
-    open_calls: int = 0
-    """Model calls that were announced, and are not yet in `usage`."""
 
     def summary(self, thread_id: str) -> RunSummary:
         return RunSummary.model_validate(_fields(self) | {"thread_id": thread_id})
@@ -51,7 +46,7 @@ class OpenRequest(NamedTuple):
 
 
 @dataclass(slots=True)
-class Tally:
+class ThreadRecord:
     thread_id: str
     number: int = 0
     """The stream sequence of its first event. Lists are in this order."""
@@ -60,13 +55,13 @@ class Tally:
     output: str = ""
     created: datetime | None = None
     updated: datetime | None = None
-    usage: Usage = _NO_USAGE
+    usage: Usage = NO_USAGE
     runs: int = 0
-    run: Run | None = None
+    run: RunRecord | None = None
     """The last to have started."""
     under_way: bool = False
-    queue: list[Run] = field(default_factory=list)
-    withdrawn: Run | None = None
+    queue: list[RunRecord] = field(default_factory=list)
+    withdrawn: RunRecord | None = None
     """The last run to end, if that one never started."""
     requests: dict[int, OpenRequest] = field(default_factory=dict)
     """By the stream sequence of the event that asked."""
@@ -77,41 +72,43 @@ class Tally:
     erased: bool = False
 
     @property
-    def shown(self) -> Run | None:
-        """The run that speaks for the thread. None if the thread is not to be listed."""
-        if self.copying:
-            return None
+    def current(self) -> RunRecord | None:
+        """The run that gives the thread its status."""
         if self.under_way:
             return self.run
         return self.queue[0] if self.queue else self.withdrawn or self.run
 
+    @property
+    def listed(self) -> RunRecord | None:
+        """The current run, unless the thread is an unfinished copy, which lists leave out."""
+        return None if self.copying else self.current
+
+    @property
+    def forked_from(self) -> str | None:
+        return self.origins[-1] if self.origins else None
+
     def summary(self) -> ThreadSummary:
-        run = self.shown
-        assert run
-        derived = {"status": status(run), "forked_from": self.origins[-1] if self.origins else None}
+        if not (run := self.current):
+            raise NotFoundError(f"Thread {self.thread_id!r} has no run.")
+        derived = {"status": thread_status(run.status), "forked_from": self.forked_from}
         return ThreadSummary.model_validate(_fields(run) | _fields(self) | derived)
 
-    def take(self, event: Event[Any], sequence: int, touched: dict[int, Run]) -> None:
-        """Notes the runs that it changes in `touched`. A refused event changes nothing."""
+    def take(self, event: Event[Any], sequence: int, touched: dict[int, RunRecord]) -> None:
+        """Notes the runs that it changes in `touched`. An event that it refuses changes nothing."""
         fact, kind, run = event.data, type(event.data), self.run
         if change := _ON_THREAD.get(kind):
             if about := change(self, event):
                 about.position, about.updated = event.position, event.time
                 touched[about.number] = about
         elif run and self.under_way:
-            if kind is facts.ModelStarted:
-                run.open_calls += 1
-            elif kind in _METERED and fact.usage:
-                self._charge(run, fact.usage)
+            self._meter(run, fact)
             if kind is facts.Asked or self.requests:
                 self._review_requests(event, sequence)
         else:
-            raise MalformedError(f"it is a {fact.type} with no run under way")
+            raise MisfitEventError(f"it is a {fact.type} with no run under way")
 
         if (run := self.run) and self.under_way:
-            run.status = "waiting" if kind is facts.RunPaused else "running"
-            if kind is facts.RunPaused:
-                self._write_off(run)
+            run.status = status_after(fact)
             if event.run == run.run_id:
                 run.position, run.updated = event.position, event.time
             touched[run.number] = run
@@ -120,11 +117,17 @@ class Tally:
         if event.origin is not None:
             self.origins, self.forked_at = self.origins or event.lineage, event.position
 
-    def _requested(self, event: Event[facts.RunRequested]) -> Run:
+    def _meter(self, run: RunRecord, fact: facts.Fact) -> None:
+        if used := run.count(fact):
+            self.usage = run.usage if self.runs == 1 else plus(self.usage, used)
+
+    def _requested(self, event: Event[facts.RunRequested]) -> RunRecord:
         fact, time, position = event.data, event.time, event.position
         title = shortened(fact.message, TITLE_LENGTH)
         trace = event.traceparent[3:35] if event.traceparent else None
-        run = Run(event.run, position, fact.team.name, fact.app, title, trace, time, time, position)
+        run = RunRecord(
+            event.run, position, fact.team.name, fact.app, title, trace, time, time, position
+        )
         if not self.runs:
             self.title, self.created = title, time
         self.queue.append(run)
@@ -134,19 +137,19 @@ class Tally:
     def _started(self, event: Event[facts.RunStarted]) -> None:
         self.run, self.under_way = self._dequeue(event.run), True
 
-    def _steered(self, event: Event[facts.Steered]) -> Run:
+    def _steered(self, event: Event[facts.Steered]) -> RunRecord:
         if not self.under_way:
-            raise MalformedError("it steers with no run under way")
+            raise MisfitEventError("it steers with no run under way")
         run = self._dequeue(event.data.request)
         run.status = "steered"
         return run
 
-    def _cancel_requested(self, event: Event[facts.CancelRequested]) -> Run | None:
+    def _cancel_requested(self, event: Event[facts.CancelRequested]) -> RunRecord | None:
         return next((run for run in self.queue if run.run_id == event.run), None)
 
-    def _ended(self, event: Event[facts.RunEnded]) -> Run:
+    def _ended(self, event: Event[facts.RunEnded]) -> RunRecord:
         if (run := self.run) and self.under_way and run.run_id == event.run:
-            self._write_off(run)
+            self._meter(run, event.data)
             self.under_way, self.withdrawn, self.requests = False, None, {}
         else:
             run = self.withdrawn = self._dequeue(event.run)
@@ -156,31 +159,18 @@ class Tally:
         return run
 
     def _retry_requested(self, event: Event[facts.RetryRequested]) -> None:
-        if not self.run or self.run.status != "failed":
-            raise MalformedError("there is no failed run to retry")
+        if not self.run or self.run.status not in RETRYABLE:
+            raise MisfitEventError("there is no failed or incomplete run to retry")
         self.under_way, self.run.stop_reason, self.run.output = True, "", ""
 
     def _forked(self, event: Event[facts.Forked]) -> None:
         self.created = event.time
 
-    def _dequeue(self, run_id: str) -> Run:
+    def _dequeue(self, run_id: str) -> RunRecord:
         for index, run in enumerate(self.queue):
             if run.run_id == run_id:
                 return self.queue.pop(index)
-        raise MalformedError("it names a run that is not queued")
-
-    def _charge(self, run: Run, usage: Usage) -> None:
-        # JSON could not hold the sum.
-        if not isfinite(self.usage.cost + usage.cost):
-            usage = usage.model_copy(update={"cost": 0.0, "unpriced_calls": usage.model_calls})
-        run.open_calls -= usage.model_calls
-        run.usage += usage
-        self.usage = run.usage if self.runs == 1 else self.usage + usage
-
-    def _write_off(self, run: Run) -> None:
-        """A call that is open when its run comes to rest was lost, and may have been billed."""
-        if lost := run.open_calls:
-            self._charge(run, Usage(model_calls=lost, unpriced_calls=lost))
+        raise MisfitEventError("it names a run that is not queued")
 
     def _review_requests(self, event: Event[facts.Fact], sequence: int) -> None:
         fact, requests = event.data, self.requests.items()
@@ -196,18 +186,14 @@ class Tally:
 
 
 _ON_THREAD: dict[type, Any] = {
-    facts.RunRequested: Tally._requested,
-    facts.RunStarted: Tally._started,
-    facts.Steered: Tally._steered,
-    facts.CancelRequested: Tally._cancel_requested,
-    facts.RunEnded: Tally._ended,
-    facts.RetryRequested: Tally._retry_requested,
-    facts.Forked: Tally._forked,
+    facts.RunRequested: ThreadRecord._requested,
+    facts.RunStarted: ThreadRecord._started,
+    facts.Steered: ThreadRecord._steered,
+    facts.CancelRequested: ThreadRecord._cancel_requested,
+    facts.RunEnded: ThreadRecord._ended,
+    facts.RetryRequested: ThreadRecord._retry_requested,
+    facts.Forked: ThreadRecord._forked,
 }
-
-
-def status(shown: Run) -> ThreadStatus:
-    return "running" if shown.status in ("queued", "steered") else shown.status
 
 
 def shortened(message: Message | None, length: int) -> str:
@@ -217,5 +203,5 @@ def shortened(message: Message | None, length: int) -> str:
     return line if len(line) <= length and len(content) <= length * 8 else f"{line[: length - 1]}…"
 
 
-def _fields(record: Run | Tally) -> dict[str, Any]:
+def _fields(record: RunRecord | ThreadRecord) -> dict[str, Any]:
     return {name: getattr(record, name) for name in record.__dataclass_fields__}

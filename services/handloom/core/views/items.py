@@ -1,0 +1,114 @@
+"""What a transcript is made of. An item never changes: a later one with the same id replaces it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """A message from the user."""
+
+    text: str
+    structured: bool
+    """The text is a value, in JSON."""
+    attachments: tuple[str, ...]
+    queued: bool = True
+    kind: Literal["task"] = "task"
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What a member said."""
+
+    model: str | None
+    text: str = ""
+    structured: bool = False
+    attachments: tuple[str, ...] = ()
+    cut_short: bool = False
+    writing: bool = False
+    """Its model call is open. The item's id is then the `call` of its deltas."""
+    kind: Literal["reply"] = "reply"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    tool: str
+    arguments: str = ""
+    """As the model wrote them."""
+    edited: str | None = None
+    """The arguments that it ran with, if a person changed them."""
+    result: str | None = None
+    failed: bool = False
+    kind: Literal["call"] = "call"
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Something that happened, which each reader puts in its own words."""
+
+    what: Literal[
+        "routed",
+        "handed_off",
+        "refused",
+        "model_failed",
+        "cut_off",
+        "compacted",
+        "answered",
+        "failed",
+        "steered",
+        "retried",
+        "forked",
+    ]
+    names: tuple[str, ...] = ()
+    """Whom it concerns: the members chosen, the model, who answered, or a fork's source."""
+    reason: str = ""
+    """A failure's reason, or a person's decision."""
+    detail: str = ""
+    kind: Literal["note"] = "note"
+
+
+@dataclass(frozen=True, slots=True)
+class Team:
+    """A visit to a nested team. It is the parent of all that happens in it."""
+
+    name: str
+    status: str = "running"
+    reason: str = ""
+    cause: str = ""
+    """The task path of the member that made it fail or end incomplete, if one did."""
+    kind: Literal["team"] = "team"
+
+
+@dataclass(frozen=True, slots=True)
+class End:
+    """The end of a run."""
+
+    status: str
+    reason: str
+    detail: str
+    cause: str
+    """As for a team."""
+    limit: int
+    """How many turns or steps were taken, if that limit is the reason. A retry needs more."""
+    output: str
+    """Empty if it only repeats the last reply."""
+    structured: bool
+    seconds: float
+    kind: Literal["end"] = "end"
+
+
+Content = Task | Reply | ToolCall | Note | Team | End
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    id: str
+    run: int
+    """The position of its run's request. Items are in this order, and then in that of the log."""
+    parent: str | None
+    """The id of the nested team that it is in."""
+    agent: str | None
+    time: datetime
+    content: Content | None
+    """None takes the item out of the transcript."""

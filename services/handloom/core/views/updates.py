@@ -1,0 +1,56 @@
+"""All the views of a thread's page at once, as what each event changes in them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from handloom.core.views.items import Item
+from handloom.core.views.status import thread_status
+from handloom.core.views.summary import ThreadRecord
+from handloom.core.views.timeline import Span, Timeline
+from handloom.core.views.transcript import Transcript
+from handloom_contracts.events import Event
+from handloom_contracts.facts import Fact
+from handloom_contracts.messages import Usage
+from handloom_contracts.queries import ThreadStatus
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    """The thread's status and usage, and which run is its current one."""
+
+    status: ThreadStatus
+    usage: Usage
+    forked_from: str | None
+    run_id: str
+    team: str
+    trace_id: str | None
+    requested: datetime
+    under_way: bool
+
+
+@dataclass(slots=True)
+class Update:
+    items: list[Item]
+    spans: list[Span]
+    overview: Overview | None = None
+    """None if it has not changed."""
+
+
+class Updates:
+    def __init__(self, thread_id: str) -> None:
+        self._record = ThreadRecord(thread_id)
+        self._transcript, self._timeline = Transcript(), Timeline()
+        self._overview: Overview | None = None
+
+    def add(self, event: Event[Fact]) -> Update:
+        update = Update(self._transcript.add(event), self._timeline.add(event))
+        record = self._record
+        record.take(event, event.position, {})
+        if run := record.current:
+            thread = thread_status(run.status), record.usage, record.forked_from
+            overview = Overview(
+                *thread, run.run_id, run.team, run.trace_id, run.created, record.under_way
+            )
+            if overview != self._overview:
+                update.overview = self._overview = overview
+        return update
