@@ -6,12 +6,12 @@ import secrets
 from datetime import UTC, datetime
 
 from handloom import RoundRobin, node
-from handloom.client.results import result_of
 from handloom.core.drafting import Stamp, draft, draft_owed
 from handloom.core.fold import fold
 from handloom.core.guards import admit
 from handloom.core.tasks import NodeTask
 from handloom.core.thread import Proposal, Thread
+from handloom.core.views.results import result_of
 from handloom_contracts import facts
 from handloom_contracts.messages import Message, Usage
 

@@ -1,3 +1,0 @@
-from handloom.core.views.streamed_text import StreamedText as Shown
-
-__all__ = ["Shown"]

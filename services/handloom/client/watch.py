@@ -1,3 +1,0 @@
-from handloom.core.views.run_tracker import RunTracker as Watch
-
-__all__ = ["Watch"]
