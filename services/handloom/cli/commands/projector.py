@@ -49,9 +49,10 @@ def threads(as_json: bool, **query: Any) -> None:
     from handloom.bus.bus import open_bus
     from handloom.cli.processes.event_loop import with_client
     from handloom.projector import projecting
+    from handloom.settings import Settings
 
     async def body(client: "Client") -> "Page[ThreadSummary]":
-        if client.settings.nats_url:
+        if Settings.read().nats_url:
             # Only its own projector answers, so that a deployment's threads are not copied here.
             return await client.threads(**query)
         async with open_bus(client.settings) as bus, projecting(bus):
