@@ -2,13 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import (
-    Any,
-    Literal,
-    TypedDict,
-)
+from typing import Any, Literal, TypedDict
 
 from pydantic import BaseModel, ValidationError
+from pydantic.json_schema import GenerateJsonSchema, NoDefault
+from pydantic_core import core_schema, to_json
 
 from handloom.errors import HandloomError, UsageError, problems
 from handloom.models import ToolSchema
@@ -36,7 +34,11 @@ class BaseTool:
 
     def __init__(self, name: str, description: str, parameters: dict[str, Any]) -> None:
         self.name = checked_tool_name(name)
-        self.schema = ToolSchema(name, description, parameters)
+        self.description, self._parameter_schema = description, parameters
+
+    @property
+    def schema(self) -> ToolSchema:
+        return ToolSchema(self.name, self.description, self._parameter_schema)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
@@ -72,8 +74,6 @@ class ToolOptions(TypedDict, total=False):
 class Effect(BaseTool, ABC):
     """A tool that does something, so its calls are journalled."""
 
-    keyed = False
-    """It is given the idempotency key, which a new call by the model would not share."""
     stoppable = True
     """A timeout ends the call. A thread runs on."""
 
@@ -86,6 +86,11 @@ class Effect(BaseTool, ABC):
             raise UsageError(f"Tool {name!r} has no option {min(unknown)!r}. It has: {known}.")
         self.read_only = options.get("read_only", False)
         self.idempotent = self.read_only or options.get("idempotent", False)
+        if self.read_only and not options.get("idempotent", True):
+            raise UsageError(
+                f"Tool {name!r} is read_only, which implies idempotent. If it changes something, "
+                "give it read_only=False."
+            )
         self.approver = checked_choice(name, "approver", options.get("approver", STAFF), AUDIENCES)
         # Naming an approver would otherwise guard nothing, in silence.
         self.approval = options.get("approval", "approver" in options)
@@ -98,6 +103,11 @@ class Effect(BaseTool, ABC):
         self.ends_turn = options.get("ends_turn", False)
         if self.retries and not self.idempotent:
             raise UsageError(f"Tool {name!r} can be retried only if it is declared idempotent.")
+
+    @property
+    def keyed(self) -> bool:
+        """It may rely on the idempotency key, which a new call by the model would not share."""
+        return False
 
     @abstractmethod
     async def run(self, arguments: Arguments, ctx: Context) -> Message:
@@ -129,7 +139,7 @@ class Toolset(ABC):
 def as_result(value: object) -> Message:
     try:
         return as_message("tool", "Done." if value is None else value)
-    except (UsageError, ValidationError) as error:
+    except Exception as error:
         return lost_result(error)
 
 
@@ -150,12 +160,24 @@ def check_finite(arguments: Arguments) -> None:
 
 def validated(model: type[BaseModel], arguments: Arguments) -> BaseModel:
     try:
-        values = model.model_validate(arguments)
+        # As JSON, since a strict model takes a date or a tuple from JSON but not from Python.
+        values = model.model_validate_json(to_json(arguments))
     except ValidationError as error:
         raise ToolError(f"Invalid arguments: {problems(error)}") from None
     check_finite(values.model_dump(exclude_unset=True, warnings=False))
     return values
 
 
+class _SchemaWriter(GenerateJsonSchema):
+    """Leaves out a default that JSON cannot hold, such as infinity or a sentinel."""
+
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
+    def get_default_value(self, schema: core_schema.WithDefaultSchema) -> Any:
+        default = super().get_default_value(schema)
+        return default if is_finite(default) else NoDefault
+
+
 def schema_of(model: type[BaseModel]) -> dict[str, Any]:
-    return {key: value for key, value in model.model_json_schema().items() if key != "title"}
+    schema = model.model_json_schema(schema_generator=_SchemaWriter)
+    return {key: value for key, value in schema.items() if key != "title"}

@@ -1,24 +1,25 @@
-"""A typed Python function as a tool."""
+"""Any typed Python callable as a tool."""
 
-import inspect
 from collections.abc import Callable
-from typing import (
-    Annotated,
-    Any,
-    Generic,
-    ParamSpec,
-    TypeVar,
-    Unpack,
-    get_type_hints,
-    overload,
-)
+from copy import copy
+from functools import cached_property, partial
+from typing import Any, Generic, ParamSpec, TypeVar, Unpack, overload
 
 import docstring_parser
-from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
 
 from handloom.errors import UsageError
-from handloom.tools.base import Arguments, Effect, ToolOptions, as_result, schema_of, validated
-from handloom.user_code.calling import call
+from handloom.models import ToolSchema
+from handloom.tools.annotations import Scope
+from handloom.tools.base import Arguments, Effect, ToolOptions, as_result
+from handloom.tools.parameters import Parameters, call_by_name
+from handloom.user_code.callables import (
+    docstring_of,
+    function_name,
+    is_async,
+    is_unbound_method,
+    layers,
+    open_signature,
+)
 from handloom.user_code.context import Context
 from handloom_contracts.messages import Message
 
@@ -34,68 +35,101 @@ class Tool(Effect, Generic[P, R]):
         description: str | None = None,
         **options: Unpack[ToolOptions],
     ) -> None:
-        if not callable(function):
+        if not callable(function) and not isinstance(function, classmethod):
             raise UsageError(
                 f"A tool is a function, not a {type(function).__name__}. Give it without calling "
                 "it, and name it with @tool(name=...)."
             )
-        name = name or getattr(function, "__name__", "")
-        doc = docstring_parser.parse(inspect.getdoc(function) or "")
-        notes = {parameter.arg_name: parameter.description for parameter in doc.params}
-        self.function = function
-        self._arguments, self._context_names = _signature(name, function, notes)
-        self.keyed = bool(self._context_names)
-        self.stoppable = inspect.iscoroutinefunction(function)
+        doc = docstring_parser.parse(docstring_of(function))
+        self._notes = {parameter.arg_name: parameter.description for parameter in doc.params}
+        # A partial or a wrapper of a tool must not lose that tool's approval.
+        if inner := next((each for each in layers(function) if isinstance(each, Tool)), None):
+            name, description = name or inner.name, description or inner.description
+            options, self._notes = inner._options | options, inner._notes
         description = description or (doc.description or "").strip()
-        super().__init__(name, description, schema_of(self._arguments), options)
+        super().__init__(name or function_name(function), description, {}, options)
+        self._options: ToolOptions = options
+        self._scope = Scope(function)
+        self._use(function)
+        try:
+            self._parameters  # noqa: B018
+        except UsageError as error:
+            # A type that is defined further down is resolved when an agent takes the tool.
+            if not self._scope.will_define(getattr(error.__cause__, "name", None)):
+                raise
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
 
+    def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
+        """On a method, each object has its own tool. `approval` and `recover` may be methods."""
+
+        def bound(function: Any) -> Any:
+            return function.__get__(instance, owner) if is_unbound_method(function) else function
+
+        if not self._lacks_self:
+            return self
+        tool = copy(self)
+        tool._options = {key: bound(each) for key, each in self._options.items()}  # type: ignore[assignment]
+        tool.approval = bound(self.approval)
+        tool._use(bound(self.function))
+        return tool
+
+    @property
+    def __wrapped__(self) -> Callable[P, R]:
+        return self.function
+
+    @property
+    def schema(self) -> ToolSchema:
+        if self._lacks_self:
+            raise UsageError(
+                f"Tool {self.name!r} is a method. Take it from an object, not from the class."
+            )
+        return ToolSchema(self.name, self.description, self._parameters.schema)
+
+    @property
+    def keyed(self) -> bool:
+        return bool(self._parameters.context_names) and not self.read_only
+
     def check(self, arguments: Arguments) -> None:
-        validated(self._arguments, arguments)
-
-    def bind(self, arguments: Arguments, ctx: Context) -> Arguments:
-        return self.values(arguments) | dict.fromkeys(self._context_names, ctx)
-
-    async def run(self, arguments: Arguments, ctx: Context) -> Message:
-        return as_result(await call(self.function, **self.bind(arguments, ctx)))
+        self.values(arguments)
 
     def values(self, arguments: Arguments) -> Arguments:
-        values = validated(self._arguments, arguments)
-        return {name.removeprefix("arg_"): value for name, value in values}
+        return self._parameters.values(arguments)
 
+    def bind(self, arguments: Arguments, ctx: Context) -> Arguments:
+        return self.values(arguments) | dict.fromkeys(self._parameters.context_names, ctx)
 
-def _signature(
-    name: str, function: Callable[..., Any], notes: dict[str, str | None]
-) -> tuple[type[BaseModel], list[str]]:
-    """A model of the arguments, and the parameters that want the context instead."""
-    fields: dict[str, Any] = {}
-    context_names = []
-    try:
-        hints = get_type_hints(function, include_extras=True)
-        for key, parameter in inspect.signature(function).parameters.items():
-            by_name = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
-            if key not in hints or not by_name:
-                raise UsageError(
-                    f"Tool {name!r}: {key!r} must be a named parameter with a type hint, as in "
-                    f"`{key}: str`. The model needs it to call the tool."
-                )
-            if hints[key] is Context:
-                context_names.append(key)
-                continue
-            # The prefix lets a parameter be called `json`, `schema` or `_id`.
-            about: dict[str, Any] = {"description": notes[key]} if notes.get(key) else {}
-            default = ... if parameter.default is parameter.empty else parameter.default
-            fields[f"arg_{key}"] = Annotated[hints[key], Field(alias=key, **about)], default
-        model = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
-        model.model_json_schema()
-    except (NameError, TypeError, PydanticUserError) as error:
-        raise UsageError(
-            f"Tool {name!r} must be a function whose parameters' types can be JSON "
-            f"({str(error).splitlines()[0]})."
-        ) from None
-    return model, context_names
+    async def run(self, arguments: Arguments, ctx: Context) -> Message:
+        values = self.bind(arguments, ctx)
+        return as_result(await call_by_name(self.function, self._parameters.signature, **values))
+
+    def _use(self, function: Callable[P, R]) -> None:
+        self.function = function
+        self._lacks_self = is_unbound_method(function)
+        self.stoppable = is_async(function)
+        if recover := self._options.get("recover"):
+            self.recover = partial(call_by_name, recover, open_signature(recover))
+
+    @cached_property
+    def _parameters(self) -> Parameters:
+        function: Any = self.function
+        if self._lacks_self:
+            function = partial(function if callable(function) else function.__func__, None)
+        build = partial(Parameters, self.name, function, self._scope, self._notes)
+        try:
+            return self._scope.resolving(build)
+        except (NameError, ImportError) as error:
+            raise UsageError(
+                f"Tool {self.name!r} has a type hint that cannot be resolved "
+                f"({str(error).splitlines()[0]}). Import the type, or if it is local to a "
+                "function, put @tool on the tool there."
+            ) from error
+        except (AttributeError, SyntaxError, TypeError, ValueError) as error:
+            raise UsageError(
+                f"Tool {self.name!r} must be a function whose parameters' types can be JSON "
+                f"({str(error).splitlines()[0]})."
+            ) from None
 
 
 @overload

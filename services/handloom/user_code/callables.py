@@ -43,9 +43,9 @@ def function_name(function: Any) -> str:
 
 
 def docstring_of(function: Any) -> str:
-    while isinstance(function, partial) and "__doc__" not in vars(function):
-        function = function.func
     inner = _inside(function)
+    if inner is not None and function.__doc__ == partial.__doc__:
+        return docstring_of(inner)
     of_call = inner.__doc__ if inspect.ismethod(inner) and inner.__self__ is function else None
     return inspect.cleandoc(of_call) if of_call else inspect.getdoc(function) or ""
 

@@ -1,22 +1,18 @@
 """Turns what users' functions return into messages."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Literal
 
-from pydantic_core import PydanticSerializationError, to_jsonable_python
+from pydantic_core import to_jsonable_python
 
 from handloom.errors import UsageError
+from handloom.user_code.plain import MEDIA_SIGNATURES, plain
 from handloom_contracts.messages import Media, Message
 
 
 def jsonable(value: object) -> Any:
-    try:
-        return to_jsonable_python(value, inf_nan_mode="null")
-    except (PydanticSerializationError, ValueError) as error:
-        raise UsageError(
-            f"A {type(value).__name__} cannot be stored ({error}). "
-            "Give text, a pydantic model, a dataclass or plain JSON."
-        ) from None
+    return _converted(value, lambda value: to_jsonable_python(value, inf_nan_mode="null"))
 
 
 def is_finite(value: object) -> bool:
@@ -27,10 +23,44 @@ def is_finite(value: object) -> bool:
 
 
 def as_message(role: Literal["user", "assistant", "tool"], value: object, **where: Any) -> Message:
-    if isinstance(value, str):
-        return Message(role=role, text=value, **where)
-    if isinstance(value, Media):
-        return Message(role=role, media=(value,), **where)
     if isinstance(value, Message):
         return Message(role=role, text=value.text, data=value.data, media=value.media, **where)
-    return Message(role=role, data=jsonable(value), **where)
+    if isinstance(value, str):
+        return Message(role=role, text=value, **where)
+    data = _converted(value, plain)
+    parts = data if isinstance(data, list) else [data]
+    media = [part for part in parts if isinstance(part, Media)]
+    if media and all(isinstance(part, str | Media) for part in parts):
+        text = "\n".join(part for part in parts if isinstance(part, str))
+        return Message(role=role, text=text, media=tuple(media), **where)
+    # Only a model reads a tool's data. Code reads other data, and needs its fields as they were.
+    if media or role == "tool":
+        data = _detach_media(data, media := [])
+    if data is None and value is not None:
+        return Message(role=role, text="null", **where)
+    return Message(role=role, data=jsonable(data), media=tuple(media), **where)
+
+
+def _detach_media(data: Any, found: list[Media]) -> Any:
+    """Moves each image or PDF to `found`, and leaves its number in its place."""
+    if isinstance(data, list):
+        return [_detach_media(item, found) for item in data]
+    if isinstance(data, dict):
+        # A field of a pydantic model is a dict by now.
+        if data.keys() != Media.model_fields.keys() or data["media_type"] not in MEDIA_SIGNATURES:
+            return {key: _detach_media(item, found) for key, item in data.items()}
+        data = Media(**data)
+    if not isinstance(data, Media):
+        return data
+    found.append(data)
+    return f"(attachment {len(found)})"
+
+
+def _converted(value: object, convert: Callable[[object], Any]) -> Any:
+    try:
+        return convert(value)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(
+            f"A {type(value).__name__} cannot be stored ({error}). "
+            "Give text, a pydantic model, a dataclass or plain JSON."
+        ) from None
