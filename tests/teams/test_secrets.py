@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+from base64 import b64encode
 from dataclasses import replace
+from urllib.parse import quote, quote_plus
 
 import pytest
 
@@ -88,3 +90,80 @@ async def test_a_summariser_is_sent_only_what_the_hook_lets_through(run, provide
     await run(Agent("a", model, tools=[fetch], hooks=Hooks(before_model=mask)))
     assert "SUMMARY" in provider.requests[-1].text
     assert not any("4111" in request.text for request in provider.requests)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "postgres://app:planted@db/x",
+        "redis://:pl@nted/planted@cache:6379 refused",
+        "https://planted0123456789abc@git.example/repo",
+        "for url 'https://api.example/me?q=1&access_token=planted'",
+        "GET /v1?key=planted&q=1",
+        "https://files.example/a?X-Amz-Signature=planted",
+        "host=db password=planted user=app",
+        "host=db password='a planted one'",
+        "Server=db;Pwd={a;planted};",
+        "Authorization: Basic planted==",
+        "{'Authorization': 'Bearer planted', 'Accept': '*/*'}",
+        "[(b'x-api-key', b'planted')]",
+        "Illegal header value b'Bearer planted-0123456789 '",
+        '{"client_secret": "planted"}',
+        "?next=postgres%3A%2F%2Fapp%3Aplanted%40db",
+    ],
+)
+def test_an_error_loses_whatever_looks_like_a_credential(text):
+    hidden = redaction.redact(text)
+    assert "planted" not in hidden
+    assert redaction.redact(hidden) == hidden
+    assert redaction.redact_json(json.dumps(text)) == json.dumps(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "http://localhost:8080/users/ada@example.com?page=2&monkey=1",
+        "ssh://git@example.com/repo",
+        "max_tokens=200, KeyError: 'token'",
+        "Give a bearer token. Basic authentication is refused.",
+    ],
+)
+def test_an_ordinary_error_is_left_as_it_is(text):
+    assert redaction.redact(text) == text
+
+
+async def test_credentials_in_an_exception_reach_neither_the_log_nor_the_model(
+    client, run, provider
+):
+    def look() -> str:
+        raise RuntimeError("401 for https://api.example/me?token=planted via pg://a:planted@db/x")
+
+    example = "Try postgres://user:password@host/db?token=YOURS."
+    provider.script = {"a": [Call("look"), example]}
+    result = await run(Agent("a", "gpt-6-luna", tools=[look]))
+    [sent] = provider.requests[-1].results
+    assert "https://api.example/me?token=[redacted]" in sent
+    assert "planted" not in sent + await stored(client, result.thread_id)
+    assert result.output == example
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        quote,
+        quote_plus,
+        lambda secret: (
+            quote(secret, safe="").replace("%2F", "%2f").replace("%2B", "%2b").replace("%3D", "%3d")
+        ),
+        lambda secret: b64encode(secret.encode()).decode(),
+        lambda secret: "Basic " + b64encode(f"me:{secret}".encode()).decode(),
+    ],
+)
+@pytest.mark.parametrize("variable", ["SHOP_API_KEY", "DATABASE_URL"])
+def test_a_known_secret_is_found_when_encoded(monkeypatch, variable, encode):
+    secret = "planted/key+01 23=="
+    url = f"postgres://app:{quote(secret, safe='')}@db/shop"
+    monkeypatch.setenv(variable, url if variable == "DATABASE_URL" else secret)
+    redaction.protect_environment()
+    hidden = redaction.redact_json(json.dumps({"text": encode(secret)}))
+    assert json.loads(hidden)["text"].removeprefix("Basic ") == "[redacted]"
