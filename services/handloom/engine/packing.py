@@ -3,12 +3,12 @@
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar
 
-from pydantic import BaseModel
-from pydantic_core import PydanticSerializationError, from_json
+from pydantic import BaseModel, ValidationError
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from handloom.bus.blobs import Blobs
 from handloom.core.teams import stop
-from handloom.errors import UsageError
+from handloom.errors import UsageError, problems
 from handloom.redaction import redact_json
 from handloom_contracts.facts import Fact, Handoff
 from handloom_contracts.messages import Message
@@ -28,16 +28,16 @@ _DEEPEST, _HEADROOM = 180, 20
 async def pack(fact: F, thread: str, team: TeamSpec | None, blobs: Blobs) -> F:
     """`team` is the run's, whose stop phrases must be found before the text leaves the event."""
     text = _encoded(fact)
-    _check_depth(text)
-    if (cleaned := redact_json(text)) != text:
-        fact = fact.model_validate_json(cleaned)
-    if (size := len(text.encode())) <= LARGEST_INLINE:
-        return fact
-    if size > LARGEST_VALUE:
+    if (size := len(text.encode())) > LARGEST_VALUE:
         raise UsageError(
             f"A value of {size >> 20} MiB is over the limit of {LARGEST_VALUE >> 20} MiB. "
             "Store it elsewhere, and pass its address."
         )
+    _check_readable(fact, text)
+    if (cleaned := redact_json(text)) != text:
+        fact = _parsed(fact, cleaned)
+    if size <= LARGEST_INLINE:
+        return fact
     phrases = stop.phrases(team, nested=True) if team else []
 
     async def stash(value: Bulky) -> Bulky:
@@ -87,9 +87,25 @@ def _encoded(value: BaseModel) -> str:
         raise UsageError(f"A value cannot be stored as JSON in UTF-8: {error}") from None
 
 
-def _check_depth(text: str) -> None:
-    if text.count("[") + text.count("{") > _DEEPEST:
-        try:
-            from_json("[" * _HEADROOM + text + "]" * _HEADROOM)
-        except ValueError:
+def _check_readable(fact: Fact, text: str) -> None:
+    """An event that does not parse back would stop its thread for good."""
+    try:
+        from_json("[" * _HEADROOM + text + "]" * _HEADROOM)
+    except ValueError as error:
+        if "recursion" in str(error):
             raise UsageError(f"A value is nested over {_DEEPEST} deep. Flatten it.") from None
+        raise UsageError("A number has over 4,300 digits. Give it as text.") from None
+    parsed = _parsed(fact, text)
+    # NaN and infinity are written as null.
+    if "null" in text and parsed != fact:
+        try:
+            from_json(to_json(fact.model_dump(), inf_nan_mode="constants"), allow_inf_nan=False)
+        except ValueError:
+            raise UsageError("JSON cannot hold NaN or infinity. Give None, or text.") from None
+
+
+def _parsed(fact: F, text: str) -> F:
+    try:
+        return fact.model_validate_json(text)
+    except ValidationError as error:
+        raise UsageError(f"A {fact.type} event cannot be stored: {problems(error)}.") from None
