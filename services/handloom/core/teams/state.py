@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from pydantic import JsonValue
+from pydantic_core import to_json
 
 from handloom.series import Series
 from handloom_contracts.facts import Update
@@ -41,12 +42,18 @@ def difference(before: Mapping[str, JsonValue], after: Mapping[str, JsonValue]) 
     fields, values = {}, {}
     for field, new in after.items():
         old = before.get(field)
-        if field in before and new == old:
+        if field in before and _same(new, old):
             continue
         fields[field], values[field] = "set", new
-        if isinstance(old, list | str) and isinstance(new, list | str) and new[: len(old)] == old:
-            fields[field], values[field] = "extend", new[len(old) :]
-        elif isinstance(old, dict) and isinstance(new, dict) and old.keys() <= new.keys():
-            news = {key: item for key, item in new.items() if key not in old or old[key] != item}
-            fields[field], values[field] = "merge", news
+        if isinstance(old, list | str) and isinstance(new, list | str):
+            if _same(new[: len(old)], old):
+                fields[field], values[field] = "extend", new[len(old) :]
+        elif isinstance(old, dict) and isinstance(new, dict) and [*new][: len(old)] == [*old]:
+            added = {k: item for k, item in new.items() if k not in old or not _same(old[k], item)}
+            fields[field], values[field] = "merge", added
     return Update.model_validate({"fields": fields, "values": values})
+
+
+def _same(one: JsonValue, other: JsonValue) -> bool:
+    """Compares as JSON, because to Python 1, 1.0 and True are equal."""
+    return to_json(one) == to_json(other)
