@@ -1,12 +1,14 @@
 """What may not pass for an answer, and what an answer must not lose."""
 
 import asyncio
+import json
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, TypeAdapter
 
 from handloom import Agent, Hooks, Media, Veto, node
 from handloom.engine.thread_log import ThreadLog
+from handloom.teams.answers import parse
 from handloom.testing import Call, Say
 from handloom_contracts.facts import ModelStarted, ToolFinished
 from tests.support.waiting import events_of
@@ -67,3 +69,42 @@ async def test_a_cancel_between_two_calls_does_not_count_the_first_twice(
         ["Go.", "Looking."],
         100,
     )
+
+
+class Address(BaseModel):
+    city: str | None = None
+    code: str | None = Field(None, alias="postCode")
+
+
+class Contact(BaseModel):
+    name: str = ""
+    homes: list[Address] = []
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"properties": {"name": "Ada"}},
+        {"Contact": {"name": "Ada"}},
+        {"name": "Contact", "arguments": {"name": "Ada"}},
+        {"Name": "Ada", "homes": []},
+        {"name": "Ada", "homes": [{"address": {"city": "Bergen"}}]},
+        {"name": "Ada", "homes": [{"city": "Bergen", "code": "5003"}]},
+    ],
+)
+def test_an_answer_whose_values_would_be_lost_is_refused(wrong):
+    with pytest.raises(Veto, match="the schema has no key"):
+        parse(json.dumps(wrong), TypeAdapter(Contact))
+
+
+@pytest.mark.parametrize(
+    "right", [{}, {"homes": [{"postCode": "5003"}]}, {"name": "Ada", "homes": [], "note": "Sure."}]
+)
+def test_an_answer_may_leave_fields_out_or_add_to_a_whole_one(right):
+    assert parse(json.dumps(right), TypeAdapter(Contact)) == Contact(**right)
+
+
+async def test_a_wrapped_answer_is_sent_back(run, provider):
+    provider.script = {"a": ['{"properties": {"name": "Ada"}}', '{"name": "Ada"}']}
+    result = await run(Agent("a", "deepseek-v4-flash", output=Contact))
+    assert result.output == {"name": "Ada", "homes": []}

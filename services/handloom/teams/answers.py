@@ -5,10 +5,11 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from itertools import islice
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, RootModel, TypeAdapter, ValidationError
 
 from handloom.errors import problems
 from handloom.teams.hooks import Veto
@@ -48,11 +49,64 @@ def parse(text: str, adapter: TypeAdapter[T]) -> T:
     problem = "it holds no JSON object"
     for number, value in enumerate(values_in(text)):
         try:
-            answer = adapter.validate_json(json.dumps(value, default=str))
-        except ValidationError as error:
-            problem = problem if number else problems(error)
-        else:
-            if is_finite(adapter.dump_python(answer, exclude_unset=True, warnings=False)):
-                return answer
-            problem = "every number must be finite"
+            return _valid(value, adapter)
+        except (ValueError, TypeError) as error:
+            if not number:
+                problem = problems(error) if isinstance(error, ValidationError) else str(error)
     raise Veto(f"That answer is not valid: {problem}. Answer again, with the JSON alone.")
+
+
+def _valid(value: Any, adapter: TypeAdapter[T]) -> T:
+    text = json.dumps(value, default=str)
+    answer = adapter.validate_json(text)
+    if not is_finite(adapter.dump_python(answer, exclude_unset=True, warnings=False)):
+        raise ValueError("every number must be finite")
+    if misplaced := _misplaced_keys(json.loads(text), answer):
+        raise ValueError(f"the schema has no key {misplaced[0]!r:.80} there. Use its keys only")
+    return answer
+
+
+def _misplaced_keys(given: Any, answer: Any) -> list[str]:
+    """Keys that validation dropped from an object in which a field then took its default.
+
+    Such a key is a wrapper or a wrong name, and holds what was meant for the field. An extra key
+    beside a whole answer loses nothing.
+    """
+    if isinstance(answer, RootModel):
+        return _misplaced_keys(given, answer.root)
+    found: list[str] = []
+    if isinstance(given, list) and isinstance(answer, list | tuple):
+        pairs = list(zip(given, answer, strict=False))
+    elif isinstance(given, dict) and isinstance(answer, dict) and len(given) == len(answer):
+        pairs = [(given[k], answer[k]) for k in given if k in answer]
+        pairs = pairs or list(zip(given.values(), answer.values(), strict=True))
+    elif isinstance(given, dict) and isinstance(answer, dict):
+        # A TypedDict keeps only the keys that it declares.
+        pairs = [(given[key], answer[key]) for key in given if key in answer]
+        found = [] if answer else list(given)
+    elif isinstance(given, dict) and (isinstance(answer, BaseModel) or is_dataclass(answer)):
+        keys = _field_keys(answer)
+        pairs = [(given[k], getattr(answer, name)) for k, name in keys.items() if k in given]
+        if isinstance(answer, BaseModel):
+            filled, kept = answer.model_fields_set, answer.model_extra or {}
+        else:
+            filled, kept = {keys[key] for key in given if key in keys}, {}
+        if not filled.issuperset(keys.values()):
+            found = [key for key in given if keys.get(key) not in filled and key not in kept]
+            # A validator may have moved each such key to a field.
+            moved = filled.difference(map(keys.get, given), kept)
+            found = found if len(found) > len(moved) else []
+    else:
+        return []
+    return found + [key for pair in pairs for key in _misplaced_keys(*pair)]
+
+
+def _field_keys(answer: Any) -> dict[str, str]:
+    """The field that each key may fill: its name, or its alias."""
+    if not isinstance(answer, BaseModel):
+        declared = getattr(answer, "__pydantic_fields__", {})
+        aliases = {field.alias: name for name, field in declared.items() if field.alias}
+        return {field.name: field.name for field in fields(answer)} | aliases
+    models = type(answer).model_fields
+    aliases = {f.validation_alias: n for n, f in models.items() if type(f.validation_alias) is str}
+    return {name: name for name in models} | aliases
