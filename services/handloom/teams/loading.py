@@ -1,11 +1,15 @@
 """Loads a user's team file."""
 
+import importlib
 import importlib.util
+import re
 import sys
 import traceback
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
+from zlib import crc32
 
 from handloom.errors import NotFoundError, UsageError
 from handloom.teams.app import App
@@ -58,18 +62,68 @@ def load(target: str, app: str | None = None) -> TeamFile:
 
 
 def _import(path: Path) -> ModuleType:
-    # As `python FILE` does, so that the file can import its neighbours.
-    sys.path.insert(0, str(path.parent))
-    name = f"_team_{path.stem}" if path.stem in sys.modules else path.stem
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec
-    assert spec.loader
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    """Runs the file once, under the name by which the rest of its project would import it."""
+    root = _import_root(path)
+    parts = path.relative_to(root).with_suffix("").parts
+    name = ".".join(parts).removesuffix(".__init__")
+    # Its neighbours can be imported, as under `python FILE`. Inside a package they come last, so
+    # that a `shop/email.py` does not hide the standard library's.
+    here = Path.cwd()
+    for folder in (path.parent, here / "src", here):
+        if folder != root and folder.is_dir() and str(folder) not in sys.path:
+            sys.path.append(str(folder))
+    if sys.path[:1] != [str(root)]:
+        sys.path.insert(0, str(root))
+    importlib.invalidate_caches()
     try:
-        spec.loader.exec_module(module)
+        if _leads_to(name, path):
+            return importlib.import_module(name)
+        return _import_under_spare_name(path, root, name)
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == str(path)]
         where = f"{path.name}, line {lines[-1]}" if lines else path.name
         raise UsageError(f"{where}: {describe(error)}") from error
-    return module
+
+
+def _import_root(path: Path) -> Path:
+    """The folder above the file's outermost package, or the file's own if it is in none."""
+    root, here = path.parent, Path.cwd()
+    # A package needs no `__init__.py`, and then only a relative import shows that it is one.
+    dots = re.findall(rb"^\s*from (\.+)[\w.]* import ", path.read_bytes(), re.MULTILINE)
+    levels = max(map(len, dots), default=0)
+    for level, folder in enumerate(path.parents):
+        is_package = level < levels or (folder / "__init__.py").is_file()
+        if is_package and "." not in folder.name:
+            root = folder.parent
+        elif folder == here or not folder.is_relative_to(here):
+            break
+    return root
+
+
+def _leads_to(name: str, path: Path) -> bool:
+    """Whether importing `name` gives this file. Another module may have the name already."""
+    try:
+        spec = None if "." in path.stem else importlib.util.find_spec(name)
+    except (ModuleNotFoundError, ValueError):
+        return False
+    return bool(spec and spec.origin and Path(spec.origin).resolve() == path)
+
+
+def _import_under_spare_name(path: Path, root: Path, name: str) -> ModuleType:
+    spare = f"_team_{crc32(bytes(path)):x}"
+    if root != path.parent:
+        # A package that stands for the root lets relative imports work.
+        package = sys.modules.setdefault(spare, ModuleType(spare))
+        package.__path__ = [str(root)]
+        return importlib.import_module(f"{spare}.{name}")
+    if spare not in sys.modules:
+        loader = SourceFileLoader(spare, str(path))
+        module = sys.modules[spare] = ModuleType(spare)
+        module.__file__ = str(path)
+        try:
+            loader.exec_module(module)
+        except BaseException:
+            del sys.modules[spare]
+            raise
+    return sys.modules[spare]
