@@ -40,18 +40,36 @@ class App:
         member = self.members.get(team)
         return member.state_type if isinstance(member, Team) else None
 
-    def select(self, names: Sequence[str]) -> list[Node]:
-        """The named nodes, or all. A team's name stands for the nodes that it generates."""
-        if unknown := [name for name in names if name not in self.members]:
-            raise NotFoundError(
-                f"App {self.name!r} has no node {unknown[0]!r}. It has: {', '.join(self.nodes)}."
-            )
+    def nodes_of(self, names: Sequence[str]) -> list[str]:
+        """The names, with each team's replaced by those of all its nodes, at any depth."""
+        found: list[str] = []
+        for name in [names] if isinstance(names, str) else names:
+            member = self._member(name)
+            parts = member.walk() if isinstance(member, Team) else [member]
+            found += (part.name for part in parts if isinstance(part, Node))
+        return found
+
+    def select(self, services: Sequence[str]) -> list[Node]:
+        """The nodes of these services, or all.
+
+        A team's service has only the nodes that the team generates, as its members have services
+        and keys of their own. A team that generates none is no service, and stands for its members.
+        """
+        known = self.services()
+        names = {n for s in services for n in ([s] if s in known else self.nodes_of([s]))}
         return [
             node
             for name, node in self.nodes.items()
-            if not names or name in names or name.partition(":")[0] in names
+            if not services or name in names or name.partition(":")[0] in names
         ]
 
     def services(self) -> list[str]:
         """One name for each process, when every agent is a service of its own."""
         return list(dict.fromkeys(name.partition(":")[0] for name in self.nodes))
+
+    def _member(self, name: str) -> Member:
+        if name not in self.members:
+            raise NotFoundError(
+                f"App {self.name!r} has no node {name!r}. It has: {', '.join(self.nodes)}."
+            )
+        return self.members[name]
