@@ -21,6 +21,8 @@ M = TypeVar("M", bound=BaseModel)
 LARGEST_INLINE = 32 << 10
 LARGEST_EVENT = 900 << 10
 LARGEST_VALUE = 64 << 20
+# Room for the headers and the fields that stand around a fact.
+_ENVELOPE = 8 << 10
 # The parser reads 200 levels, and envelopes, pages and exports add some of their own.
 _DEEPEST, _HEADROOM = 180, 20
 
@@ -47,9 +49,10 @@ async def pack(fact: F, thread: str, team: TeamSpec | None, blobs: Blobs) -> F:
         return await blobs.stash(thread, value, found)
 
     fact = await map_bulk(fact, stash)
-    if len(_encoded(fact).encode()) > LARGEST_EVENT:
+    largest = min(LARGEST_EVENT, blobs.largest_message - _ENVELOPE)
+    if len(_encoded(fact).encode()) > largest:
         raise UsageError(
-            f"A {fact.type} event would be over {LARGEST_EVENT >> 10} KiB. Keep config, names and "
+            f"A {fact.type} event would be over {largest >> 10} KiB. Keep config, names and "
             "reasons short, and put large values in the task or a reply."
         )
     return fact

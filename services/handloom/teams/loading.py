@@ -63,7 +63,7 @@ def load(target: str, app: str | None = None) -> TeamFile:
 
 def _import(path: Path) -> ModuleType:
     """Runs the file once, under the name by which the rest of its project would import it."""
-    root = _import_root(path)
+    root = import_root(path)
     parts = path.relative_to(root).with_suffix("").parts
     name = ".".join(parts).removesuffix(".__init__")
     # Its neighbours can be imported, as under `python FILE`. Inside a package they come last, so
@@ -86,7 +86,7 @@ def _import(path: Path) -> ModuleType:
         raise UsageError(f"{where}: {describe(error)}") from error
 
 
-def _import_root(path: Path) -> Path:
+def import_root(path: Path) -> Path:
     """The folder above the file's outermost package, or the file's own if it is in none."""
     root, here = path.parent, Path.cwd()
     # A package needs no `__init__.py`, and then only a relative import shows that it is one.

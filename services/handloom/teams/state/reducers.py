@@ -79,7 +79,7 @@ def _bare(hint: Any) -> Any:
 def _aliased(hint: Any) -> Any:
     """What a `type` statement's alias stands for. Any other hint is returned as it is."""
     if is_typealiastype(alias := get_origin(hint)):
-        given = dict(zip(alias.__type_params__, get_args(hint), strict=False))
+        given: dict[Any, Any] = dict(zip(alias.__type_params__, get_args(hint), strict=False))
         if isinstance(value := alias.__value__, TypeVar):
             return given[value]
         used = tuple(given[each] for each in getattr(value, "__parameters__", ()))

@@ -232,7 +232,7 @@ class ClassSchema:
         found = self._path[-1]["fields"]
         self._fields = found if isinstance(found, dict) else {each["name"]: each for each in found}
         self.fields = {n: f["schema"] for n, f in self._fields.items() if not f.get("init_only")}
-        self.config = next((each["config"] for each in self._path if "config" in each), {})
+        self.config: Any = next((each["config"] for each in self._path if "config" in each), {})
         self.has_hooks = any(e["type"] in _WRAPPERS or e.get("post_init") for e in self._path)
 
     def standalone(self, schema: Schema) -> Schema:
