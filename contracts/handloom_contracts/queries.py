@@ -81,7 +81,7 @@ class ThreadsQuery(Query):
     status: ThreadStatus | None = None
     team: _Text | None = None
     search: _Text | None = None
-    """Plain text to find in the title or the thread's id, in any case."""
+    """Plain text to find in the title or the thread's id. Case and accents are ignored."""
     forked_from: _Text | None = None
     """Only threads that hold copies of this one's events."""
     finished_before: AwareDatetime | None = None

@@ -62,6 +62,7 @@ async def test_starts_streams_reloads_approves_and_forks(console, serve, provide
     await expect(console.locator(".reply")).to_have_count(1)
     await button(console, "Fork from here").click()
     await expect(console.locator(".title-bar")).to_contain_text(f"fork of {original}")
+    await expect(console.locator(".request")).to_contain_text(f"is a fork of {original}")
     await console.get_by_label("A reason, if you reject").fill("Too much.")
     await button(console, "Reject").click()
     await expect(console.locator(".reply .prose").last).to_have_text("Not refunded.")
@@ -159,6 +160,22 @@ async def test_answers_from_the_inbox_retries_and_filters(console, run, provider
     await expect(status(console)).to_have_text("completed")
     await client.erase("fails")
     await expect(console.locator("main")).to_have_text(re.compile("This thread is not here"))
+
+
+async def test_keeps_a_queued_message_apart_and_shows_an_edit(console, run, provider, client):
+    provider.script = {"cashier": [Call("refund", {"amount": 900}), "Refunded.", "Welcome."]}
+    await run(cashier(paid := []), "Refund me.", thread_id="t")
+    await client.start("cashier", "Thanks.", thread_id="t")
+    await visit(console, "/threads/t")
+    await expect(console.locator(".task").last.locator(".badge")).to_have_text("queued")
+    await button(console, "Edit").click()
+    await console.get_by_label("Arguments").fill('{"amount": 9}')
+    await button(console, "Approve").click()
+    await expect(console.locator(".task, .reply .prose")).to_have_text(
+        ["Refund me.", "Refunded.", "Thanks.", "Welcome."]
+    )
+    await expect(console.locator(".call .preview")).to_have_text('{"amount":9}')
+    assert paid == [9]
 
 
 async def test_says_why_a_run_waits_and_shows_the_backlog(console, client):

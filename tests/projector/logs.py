@@ -90,7 +90,7 @@ async def everything(client):
 
 
 def expected_runs(events):
-    """From the core's fold and the client's results, which share no code with the projector."""
+    """From the core's fold and a run's result, which do not use the projector's reducer."""
     state, runs = fold(events), []
     steered = {e.data.request for e in events if isinstance(e.data, facts.Steered)}
     for request in (e for e in events if isinstance(e.data, facts.RunRequested)):
@@ -104,7 +104,7 @@ def expected_runs(events):
             status = "queued"
         elif request.run in steered:
             status = "steered"
-        if status not in ("completed", "failed", "cancelled"):
+        if status not in ("completed", "incomplete", "failed", "cancelled"):
             reason = output = ""
         # A running run's open calls may yet be answered, so the two count them differently.
         calls = None if status == "running" else (usage.model_calls, usage.unpriced_calls)

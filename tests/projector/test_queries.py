@@ -86,6 +86,27 @@ async def test_search_text_stays_text(client, projector):
     assert (await ids(client, search="%"), await ids(client, search="_")) == (["t0"], ["t1"])
 
 
+async def test_search_works_in_any_script_and_case(client, projector):
+    found_by = {
+        "Οδός Αθηνάς": "ΟΔΟΣ",
+        "ВОЗВРАТ ДЕНЕГ": "возврат",
+        "İstanbul'da ılık": "istanbul'da ILIK",
+        "cafe\u0301 noir": "CAF\u00c9",
+        "ＡＢＣ ｶﾞｲﾄﾞ": "abc ガイド",
+        "请退款给我": "退款",
+        "مُحَمَّد": "محمد",
+        "שָׁלוֹם": "שלום",
+        "환불 요청": "환불",
+        "काम": "काम",
+        "कम": "कम",
+    }
+    for number, title in enumerate(found_by):
+        await finished(client.bus, f"t{number}", title)
+    for number, search in enumerate(found_by.values()):
+        assert await ids(client, search=search) == [f"t{number}"]
+    assert await ids(client, search="화") == await ids(client, search="カ") == []
+
+
 async def test_forks_are_found_through_an_erased_fork(client, projector):
     await finished(client.bus, "root")
     await client.fork("root", new_thread_id="child")

@@ -8,6 +8,7 @@ from pydantic_core import to_json
 from handloom.client.threads import erased, no_thread
 from handloom.projector.database import RUN, THREAD, Database
 from handloom.projector.reader import StaleError
+from handloom.projector.search import searchable
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Asked
 from handloom_contracts.queries import InboxQuery, Query, RunsQuery, ThreadsQuery
@@ -42,7 +43,7 @@ def _threads(database: Database, query: ThreadsQuery) -> _Items:
         "team = ?": query.team,
         "number IN (SELECT thread FROM forks WHERE origin = ?)": query.forked_from,
         "finished < ?": before.timestamp() if before else None,
-        "instr(words, ?)": " ".join((query.search or "").casefold().split()) or None,
+        "instr(words, ?)": searchable(query.search or "") or None,
     }
     given = {term: value for term, value in terms.items() if value is not None}
     rows = database.sql.execute(

@@ -13,6 +13,7 @@ from handloom.client.projection import files_of
 from handloom.core.views.status import thread_status
 from handloom.core.views.summary import RunRecord, ThreadRecord
 from handloom.projector.reader import Mark, StaleError
+from handloom.projector.search import searchable
 
 THREAD, RUN = TypeAdapter(ThreadRecord), TypeAdapter(RunRecord)
 
@@ -35,7 +36,7 @@ CREATE TABLE runs (thread INTEGER, number INTEGER, run BLOB, UNIQUE (thread, num
 CREATE TABLE requests (number INTEGER PRIMARY KEY, thread INTEGER, event BLOB);
 CREATE INDEX requests_by_thread ON requests (thread);
 """
-_MEANING = 1
+_MEANING = 2
 """Raise this when the same events would be recorded differently. Other changes are detected."""
 _FIELDS = [*ThreadRecord.__dataclass_fields__, *RunRecord.__dataclass_fields__]
 _LAYOUT = crc32(repr((_MEANING, _SCHEMA, _FIELDS)).encode()) >> 1
@@ -173,6 +174,6 @@ def _row(record: ThreadRecord) -> tuple[object, ...]:
     if run := record.listed:
         busy = record.under_way or record.queue
         finished = record.updated.timestamp() if record.updated and not busy else None
-        words = f"{record.thread_id}\n{record.title}".casefold()
+        words = f"{searchable(record.thread_id)}\n{searchable(record.title)}"
         listed = thread_status(run.status), run.team, finished, words
     return record.number, record.thread_id, *listed, THREAD.dump_json(record, exclude_defaults=True)

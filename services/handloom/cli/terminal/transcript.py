@@ -13,7 +13,7 @@ from rich.text import Text
 from handloom.cli.terminal.text import one_line, plain
 from handloom.client.inspection import Snapshot
 from handloom.core.views import items
-from handloom.core.views.requests import Request
+from handloom.core.views.requests import Request, fork_warning
 from handloom.core.views.results import Result
 from handloom.core.views.transcript import Transcript
 from handloom_contracts import facts
@@ -23,6 +23,7 @@ from handloom_contracts.messages import Usage
 _COLOURS = cycle(["magenta", "cyan", "green", "blue", "yellow"])
 _MARKS = {
     "completed": ("✔", "green"),
+    "incomplete": ("◐", "yellow"),
     "failed": ("✘", "red"),
     "cancelled": ("■", "yellow"),
     "waiting": ("◆", "yellow"),
@@ -180,6 +181,10 @@ def asked(request: Request) -> Iterator[RenderableType]:
     where = f"  {one_line(request.task)} · request {request.id}"
     yield Text.assemble("\n", name(request.agent), f" {one_line(what)}", (where, "dim"))
     yield Quoted(request.question or to_json(request.arguments).decode(), request.agent)
+    if request.problem:
+        yield Text(one_line(f"! The last answer could not be used: {request.problem}"), "yellow")
+    if request.forked_from:
+        yield Text(one_line(f"! {fork_warning(request.forked_from)}"), "yellow")
 
 
 def answers(request: Request) -> Iterator[Text]:

@@ -6,6 +6,7 @@ from handloom.core.tasks import parent_path
 from handloom.core.views.status import RETRYABLE
 from handloom_contracts import facts
 from handloom_contracts.events import Event
+from handloom_contracts.topology import TeamSpec, walk
 
 
 class Cause(NamedTuple):
@@ -25,13 +26,17 @@ class Causes:
         self._first: dict[tuple[str, str, str], Cause] = {}
         """By the team's task path, the reason and the detail."""
         self._max_steps: dict[str, int] = {}
+        self._teams: dict[str, TeamSpec] = {}
+        """These two are by the run's id."""
 
     def take(self, event: Event[facts.Fact]) -> None:
         if type(event.data) not in _RELEVANT:
             return
         task, above = event.task, parent_path(event.task)
         match fact := event.data:
-            case facts.RunRequested() | facts.RetryRequested() if fact.max_steps:
+            case facts.RunRequested():
+                self._max_steps[event.run], self._teams[event.run] = fact.max_steps, fact.team
+            case facts.RetryRequested() if fact.max_steps:
                 self._max_steps[event.run] = fact.max_steps
             case facts.Halted():
                 self._first.setdefault((task, fact.reason, fact.detail), Cause())
@@ -51,8 +56,15 @@ class Causes:
     def _of(self, run: str, team: str, end: facts.TeamEnded) -> Cause:
         if end.reason == "max_steps":
             return Cause(limit=self._max_steps.get(run, 0))
-        own = Cause(limit=end.turns if end.reason == "max_turns" else 0)
-        return self._first.get((team, end.reason, end.detail), own)
+        if cause := self._first.get((team, end.reason, end.detail)):
+            return cause
+        if end.reason not in ("max_turns", "max_rounds") or run not in self._teams:
+            return Cause()
+        # A limit is given in rounds, and some patterns take more than one turn for each.
+        name = team.rpartition("/")[2].partition("#")[0]
+        specs = (spec for spec in walk(self._teams[run]) if isinstance(spec, TeamSpec))
+        turns = next((spec.pattern.turns_per_round for spec in specs if spec.name == name), 1)
+        return Cause(limit=end.turns // turns)
 
 
 # Most events are none of these, and looking a class up is faster than matching it.

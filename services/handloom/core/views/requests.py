@@ -66,4 +66,6 @@ def fork_source(asked: Event[facts.Asked]) -> str | None:
 
 
 def fork_warning(source: str) -> str:
-    return f"This thread is a fork of {source}, which may have done the same already, or may yet."
+    return (
+        f"This thread is a fork of {source}, which may have done this already, or may still do it."
+    )

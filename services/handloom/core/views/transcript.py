@@ -30,16 +30,17 @@ class Transcript:
         self._asked: dict[str, str] = {}
         """The key of the call that each open request is about."""
         self._causes = Causes()
-        self._last_said = self._source = self._under_way = ""
+        self._last_said = self._under_way = ""
+        self._previous: Event[facts.Fact] | None = None
 
     def add(self, event: Event[Any]) -> list[Item]:
         self._changes = []
-        self._source = event.origin or self._source
         self._causes.take(event)
         if rule := _RULES.get(type(event.data)):
             rule(self, event)
         if self._teams and event.data.next:
             self._reopen_teams(event.data.next.task)
+        self._previous = event
         return self._changes
 
     def _requested(self, event: Event[facts.RunRequested]) -> None:
@@ -62,7 +63,10 @@ class Transcript:
         self._put(event, Note("retried"))
 
     def _forked(self, event: Event[facts.Forked]) -> None:
-        self._put(event, Note("forked", (self._source,)))
+        # If this event is itself a copy, it and the one before share the later threads.
+        before = self._previous.lineage if self._previous else ()
+        source = before[: len(before) - len(event.lineage)][-1:]
+        self._put(event, Note("forked", source))
 
     def _model_started(self, event: Event[facts.ModelStarted]) -> None:
         if self._drop_draft(event):

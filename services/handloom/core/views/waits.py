@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 from handloom.core.decide import decide
 from handloom.core.tasks import NodeTask, TeamTask, parent_path
 from handloom.core.thread import Run, Thread
+from handloom.core.views.requests import fork_source, fork_warning
 from handloom_contracts.values import Value
 
 Kind = Literal[
@@ -67,8 +68,11 @@ def waits(thread: Thread, replicas: Sequence[Replica]) -> Iterator[Wait]:
 
 def _of_node(node: NodeTask, app: str, live: set[str]) -> Iterator[Wait]:
     name, path = node.spec.name, node.path
-    for asked in (call.request.data for call in node.calls.values() if call.request):
+    for event in (call.request for call in node.calls.values() if call.request):
+        asked = event.data
         text = _ASKS[asked.kind].format(agent=name, tool=asked.tool, request=asked.request)
+        if source := fork_source(event):
+            text += f" {fork_warning(source)}"
         yield Wait(kind=asked.kind, task=path, text=text, request=asked.request)
     if name not in live:
         text = f"{name} of app {app!r} has no live replica. Serve a file that declares it."

@@ -4,7 +4,7 @@ import { path, post } from "./api.js";
 import { h, icon } from "./dom.js";
 import { clock, json, parse } from "./format.js";
 import { markdown } from "./markdown.js";
-import { action, clipped, enterPresses, pre, threadLink } from "./widgets.js";
+import { action, clipped, enterPresses, pre, threadLink, trouble } from "./widgets.js";
 
 const TITLES = {
   approval: ({ agent, tool }) => [h("b", agent), " wants to call ", h("code", tool)],
@@ -21,6 +21,18 @@ const PROMPTS = {
   question: "Your answer",
   outcome_unknown: "The result, if it happened",
 };
+
+const forkWarning = (source) =>
+  h(
+    "div.banner",
+    icon("fork"),
+    h(
+      "span",
+      "This thread is a fork of ",
+      h("a", { href: threadLink(source) }, source),
+      ", which may have done this already, or may still do it.",
+    ),
+  );
 
 /** A fork's requests have the ids of those that it copied. */
 export const requestKey = (request) => JSON.stringify([request.thread_id, request.id]);
@@ -39,7 +51,7 @@ export function requestCard(request, { linked = false } = {}) {
     kind === "question" ? clipped(request.question, markdown) : pre(json(request.arguments));
   let editor = null;
 
-  const approve = answer("approve", () => ({ arguments: editor && parse(editor.value) }));
+  const approve = answer("approve", () => (editor ? { arguments: parse(editor.value) } : {}));
   const resolve = answer("resolve", () => ({ answer: text.value }));
   const reject = action(
     "button",
@@ -66,10 +78,13 @@ export function requestCard(request, { linked = false } = {}) {
       "header.row",
       icon("inbox"),
       h("span.grow", TITLES[kind](request)),
+      request.approver === "user" && h("span.chip", "for the user"),
       request.expires && h("span.muted", `expires at ${clock(request.expires)}`),
       linked && h("a.mono", { href: threadLink(thread) }, thread),
     ),
     shown,
+    request.problem && trouble(`The last answer could not be used: ${request.problem}`),
+    request.forked_from && forkWarning(request.forked_from),
     h("div.row.writes", text, buttons[kind]),
   );
 }

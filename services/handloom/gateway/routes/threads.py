@@ -16,7 +16,7 @@ from handloom_contracts.events import Envelope
 
 router = APIRouter(prefix="/threads/{thread_id}", tags=["threads"])
 
-_PAGE_BYTES = 8 << 20
+_PAGE_BYTES = 1 << 20
 
 
 @router.get("")

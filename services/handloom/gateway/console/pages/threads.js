@@ -5,7 +5,7 @@ import { newTask } from "../new-task.js";
 import { action, badge, empty, table, threadLink } from "../widgets.js";
 import { listing } from "./listing.js";
 
-const STATUSES = ["running", "waiting", "completed", "failed", "cancelled"];
+const STATUSES = ["running", "waiting", "completed", "incomplete", "failed", "cancelled"];
 const COLUMNS = {
   Task: "",
   Status: "",

@@ -2,15 +2,34 @@
 
 import { path, post } from "../api.js";
 import { h, icon, slot } from "../dom.js";
+import { memberAt } from "../format.js";
 import { starter } from "../new-task.js";
 import { action, badge, enterPresses, threadLink } from "../widgets.js";
+
+const isEnd = (item) => item.kind === "end";
+
+/** A run that used up a member's turns, or its own steps, would stop again without more. */
+function retry(id, limit) {
+  const send = (body) => post(path`threads/${id}/retry`, body);
+  if (!limit) return action("button", "Retry", send);
+  const { used, member } = limit;
+  const higher = h("input", { type: "number", required: true, min: used + 1, value: 2 * used });
+  return [
+    h("label.row.muted.writes", member ? `Turns for ${member}` : "Steps", higher),
+    action("button", "Retry", () => {
+      if (!higher.reportValidity()) return;
+      const value = higher.valueAsNumber;
+      return send(member ? { limits: { [member]: value } } : { max_steps: value });
+    }),
+  ];
+}
 
 export function titleBar(id, { jaeger_url: jaeger }) {
   const element = h("header.row.title-bar");
   const control = (label) =>
     action("button", label, () => post(path`threads/${id}/${label.toLowerCase()}`));
   const external = { target: "_blank", rel: "noreferrer" };
-  const draw = slot(element, ({ status, trace, origin, underWay, live }) => [
+  const draw = slot(element, ({ status, trace, origin, underWay, limit, live }) => [
     h("h1", id),
     status && badge(status),
     h("span.grow.muted", origin && ["fork of ", h("a", { href: threadLink(origin) }, origin)]),
@@ -24,12 +43,17 @@ export function titleBar(id, { jaeger_url: jaeger }) {
       ),
     live && underWay && status === "running" && control("Stop"),
     live && ["running", "waiting"].includes(status) && control("Cancel"),
-    live && status === "failed" && control("Retry"),
+    live && ["failed", "incomplete"].includes(status) && retry(id, limit),
   ]);
 
-  function show({ overview }, live) {
+  function show({ overview, items }, live) {
     const { status, trace_id: trace, forked_from: origin, under_way: underWay } = overview ?? {};
-    draw({ status, trace, origin, underWay, live });
+    const end = ["failed", "incomplete"].includes(status) && items.findLast(isEnd);
+    const limit = end?.limit > 0 && {
+      used: end.limit,
+      member: end.reason !== "max_steps" && (memberAt(end.cause) || overview.team),
+    };
+    draw({ status, trace, origin: origin !== id && origin, underWay, limit, live });
   }
 
   return { element, show };
