@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from handloom.errors import UsageError
 from handloom.tools.base import Arguments, Effect, ToolError, ToolOptions, Toolset
+from handloom.tools.mcp.server import Server
 from handloom.user_code.calling import call
 from handloom.user_code.context import Context
 from handloom.user_code.options import checked_name, checked_seconds, is_name_character
@@ -17,7 +18,7 @@ from handloom_contracts.messages import Media, Message
 if TYPE_CHECKING:
     from mcp import types
 
-    from handloom.tools.mcp.link import Link
+    from handloom.tools.mcp.connection import Connection
 
 _SHOWN = {"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"}
 
@@ -59,22 +60,30 @@ class MCPTools(Toolset):
                 "a command."
             )
         checked_seconds(name, "connect_timeout", connect_timeout)
-        self.url, self.token_env, self.headers = url, token_env, dict(headers or {})
-        self.command, self.env, self.cwd = list(map(str, command)), dict(env or {}), cwd
-        self.connect_timeout = connect_timeout
+        self.token_env = token_env
+        self._server = Server(
+            name,
+            connect_timeout,
+            url,
+            token_env,
+            dict(headers or {}),
+            list(map(str, command)),
+            dict(env or {}),
+            cwd,
+        )
         self._only, self._exclude, self._prefix = only, exclude, prefix
         self._defaults = defaults
         self._options = {tool: defaults | own for tool, own in (options or {}).items()}
-        self._link: Link | None = None
+        self._connection: Connection | None = None
         # A mistake in the options shows now, and not in the middle of a run.
         for tool, chosen in {name: defaults, **self._options}.items():
-            _Remote(self, tool, "", {}, chosen)
+            _ServerTool(self, tool, "", {}, chosen)
 
     def __repr__(self) -> str:
         return f"MCPTools({self.name!r})"
 
     async def tools(self) -> Sequence[Effect]:
-        listed = {tool.name: tool for tool in await (await self.link()).tools()}
+        listed = {tool.name: tool for tool in await (await self.connection()).tools()}
         # A misspelt name must not leave a tool offered, or without its approval.
         if unknown := {*(self._only or ()), *self._exclude, *self._options} - listed.keys():
             raise UsageError(
@@ -86,7 +95,7 @@ class MCPTools(Toolset):
             if name in self._exclude or (self._only is not None and name not in self._only):
                 continue
             options = self._options.get(name, self._defaults)
-            tool = _Remote(self, name, each.description or "", each.input_schema, options)
+            tool = _ServerTool(self, name, each.description or "", each.input_schema, options)
             if tools.setdefault(tool.name, tool) is not tool:
                 raise UsageError(
                     f"Two tools of MCP server {self.name!r} would be offered as {tool.name!r}. "
@@ -95,25 +104,25 @@ class MCPTools(Toolset):
         return list(tools.values())
 
     async def close(self) -> None:
-        if self._link:
-            await self._link.close()
+        if self._connection:
+            await self._connection.close()
 
-    async def link(self) -> "Link":
+    async def connection(self) -> "Connection":
         """The one connection that all of this process's steps share."""
-        if not self._link:
+        if not self._connection:
             if not find_spec("mcp"):
                 raise UsageError("MCP tools need the `mcp` package. Install Handloom's mcp extra.")
             # The SDK takes long to import, and other steps must not wait for it.
-            module = await call(import_module, "handloom.tools.mcp.link")
-            self._link = self._link or module.Link(self)
-        return self._link
+            module = await call(import_module, "handloom.tools.mcp.connection")
+            self._connection = self._connection or module.Connection(self._server)
+        return self._connection
 
     def offered_as(self, tool: str) -> str:
         """A server may put any character in a name, such as a slash or a space."""
         return "".join(c if is_name_character(c) else "_" for c in self._prefix + tool)[:64]
 
 
-class _Remote(Effect):
+class _ServerTool(Effect):
     def __init__(
         self, server: MCPTools, name: str, description: str, schema: Arguments, options: ToolOptions
     ) -> None:
@@ -133,8 +142,8 @@ class _Remote(Effect):
             raise ToolError(f"Invalid arguments: {error.json_path}: {error.message}")
 
     async def run(self, arguments: Arguments, ctx: Context) -> Message:
-        link = await self._server.link()
-        result = await link.call(self._own_name, arguments, ctx.idempotency_key)
+        connection = await self._server.connection()
+        result = await connection.call(self._own_name, arguments, ctx.idempotency_key)
         parts = [_part(block) for block in result.content]
         text = "\n".join(part for part in parts if isinstance(part, str))
         return Message(

@@ -86,7 +86,7 @@ class Run:
         os.nice(19)
         _lower(resource.RLIMIT_CORE, 0)
         if self.job["isolated"]:
-            # The kernel holds back a burst of forks until the next tick ends it by name.
+            # This holds back a burst of forks until `_check_limits` can report the limit.
             _lower(resource.RLIMIT_NPROC, 2 * self.job["max_processes"])
             _lower(resource.RLIMIT_NOFILE, 1024)
         elif sys.platform == "linux":

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, cast
 
 from handloom.errors import UnavailableError, UsageError
 from handloom.tools.sandbox import bubblewrap
@@ -100,15 +100,15 @@ class Sandbox:
             stderr=subprocess.PIPE,
             start_new_session=True,
         )
-        assert runner.stdin and runner.stdout and runner.stderr  # noqa: PT018
+        stdin, stdout, stderr = cast("Any", (runner.stdin, runner.stdout, runner.stderr))
         try:
-            runner.stdin.write(self._job(blocks))
+            stdin.write(self._job(blocks))
             async with asyncio.timeout(self.timeout + _GRACE_SECONDS):
-                report, complaint = await asyncio.gather(runner.stdout.read(), runner.stderr.read())
+                report, complaint = await asyncio.gather(stdout.read(), stderr.read())
         except TimeoutError:
             report, complaint = b"", b"it stopped answering"
         finally:
-            runner.stdin.close()
+            stdin.close()
             await _end(runner)
         if runner.returncode or not report:
             await asyncio.to_thread(self.check)
@@ -146,12 +146,12 @@ def _environment() -> dict[str, str]:
     return {
         "PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin",
         "LANG": "C.UTF-8",
-        "PYTHONUNBUFFERED": "1",  # or what was printed before a limit would be lost
+        "PYTHONUNBUFFERED": "1",  # Code that is killed at a limit cannot flush its output.
     }
 
 
 async def _end(runner: asyncio.subprocess.Process) -> None:
-    """Wait for a runner whose input is closed. Left to itself, it also cleans up."""
+    """Closing its input tells the runner to clean up and exit. Kill it only if it does not."""
     with suppress(TimeoutError):
         await asyncio.wait_for(runner.wait(), _GRACE_SECONDS)
     if runner.returncode is None:

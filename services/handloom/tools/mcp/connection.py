@@ -6,43 +6,26 @@ its tools, which is harmless, and a restart between two calls never leaves eithe
 
 import asyncio
 import logging
-import os
-import re
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
-import httpx2
-from mcp import Client, MCPError, StdioServerParameters, types
-from mcp.client.streamable_http import streamable_http_client
+from mcp import Client, MCPError, types
 from mcp.shared.exceptions import SessionNotFoundError
 
-from handloom.errors import StepError, UsageError
-from handloom.redaction import protect
+from handloom.errors import StepError
 from handloom.tools.base import Arguments, OutcomeUnknownError, ToolError
-from handloom.user_code.calling import describe
-
-if TYPE_CHECKING:
-    from handloom.tools.mcp.toolset import MCPTools
+from handloom.tools.mcp.server import Server
+from handloom.tools.mcp.transport import explain, is_denial, open_client
 
 logger = logging.getLogger(__name__)
 
 _LOST = (types.CONNECTION_CLOSED, types.REQUEST_TIMEOUT, types.PARSE_ERROR)
-_PAUSE = 0.25
-
-
-class _GatewayError(httpx2.RequestError):
-    """A proxy lost the server, before or after passing the request on."""
-
-
-class _DeniedError(httpx2.RequestError):
-    """The server refused the credentials."""
+_RECONNECT_SECONDS = 0.25
 
 
 class _Session:
     """The SDK's client must be closed by the task that opened it, so it has a task of its own."""
 
-    def __init__(self, server: "MCPTools") -> None:
+    def __init__(self, server: Server) -> None:
         self.client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self.tools: list[types.Tool] = []
         self.calls = 0
@@ -67,9 +50,9 @@ class _Session:
         await asyncio.wait([self._task], timeout=10)
         self._task.cancel()
 
-    async def _hold(self, server: "MCPTools") -> None:
+    async def _hold(self, server: Server) -> None:
         try:
-            async with _connected(server) as client:
+            async with open_client(server) as client:
                 self.client.set_result(client)
                 await self._over.wait()
         except Exception as error:
@@ -78,27 +61,27 @@ class _Session:
                 self.client.set_exception(error)
 
 
-class Link:
-    def __init__(self, server: "MCPTools") -> None:
+class Connection:
+    def __init__(self, server: Server) -> None:
         self._server = server
         self._session: _Session | None = None
         self._checking: asyncio.Task[_Session] | None = None
 
     async def tools(self) -> list[types.Tool]:
-        return (await self._alive()).tools
+        return (await self._live_session()).tools
 
     async def call(self, tool: str, arguments: Arguments, key: str) -> types.CallToolResult:
-        session = await self._alive()
+        session = await self._live_session()
         meta = cast("Any", {"handloom/idempotency-key": key})
         session.calls += 1
         try:
             return await session.client.result().call_tool(tool, arguments, meta=meta)
         except MCPError as error:
             session.has_failed = True
-            refused = isinstance(error, SessionNotFoundError) or _is_denial(error)
+            refused = isinstance(error, SessionNotFoundError) or is_denial(error)
             if error.code in _LOST and not refused:
                 raise OutcomeUnknownError from error
-            raise ToolError(f"MCP server {self._server.name!r}: {_explain(error)}") from None
+            raise ToolError(f"MCP server {self._server.name!r}: {explain(error)}") from None
         finally:
             session.calls -= 1
 
@@ -109,9 +92,9 @@ class Link:
         self._checking = None
         await self._drop()
 
-    async def _alive(self) -> _Session:
+    async def _live_session(self) -> _Session:
         if not self._checking or self._checking.done():
-            # Calls in flight would have failed if it had broken, and they may keep it too busy.
+            # Calls in flight show that it works, and may keep it too busy to list its tools.
             if (session := self._session) and session.calls and not session.has_failed:
                 return session
             self._checking = asyncio.create_task(self._check())
@@ -129,12 +112,12 @@ class Link:
                         await session.refresh()
                         return session
                     except Exception as error:
-                        problem = _explain(error)
+                        problem = explain(error)
                         # A remote server may be restarting. A command would only fail again.
-                        if is_new and (server.command or _is_denial(error)):
+                        if is_new and (server.command or is_denial(error)):
                             break
                     await self._drop()
-                    await asyncio.sleep(_PAUSE if is_new else 0)
+                    await asyncio.sleep(_RECONNECT_SECONDS if is_new else 0)
         except TimeoutError:
             pass
         await self._drop()
@@ -148,66 +131,3 @@ class Link:
         session, self._session = self._session, None
         if session:
             await session.close()
-
-
-@asynccontextmanager
-async def _connected(server: "MCPTools") -> AsyncIterator[Client]:
-    if not server.url:
-        # The SDK passes on only PATH, HOME and the like, so the child sees no key of ours.
-        program, *arguments = server.command
-        child = StdioServerParameters(
-            command=program, args=arguments, env=server.env, cwd=server.cwd
-        )
-        async with Client(child, cache=None) as client:
-            yield client
-        return
-    http = httpx2.AsyncClient(
-        headers=_headers(server),
-        # A call may take as long as its tool's own timeout allows.
-        timeout=httpx2.Timeout(None, connect=server.connect_timeout),
-        limits=httpx2.Limits(max_connections=None),
-        event_hooks={"response": [_heed_status]},
-    )
-    transport = streamable_http_client(
-        server.url, http_client=http, keep_open_on_network_error=True, max_sse_event_size=None
-    )
-    async with http, Client(transport, cache=None) as client:
-        yield client
-
-
-def _headers(server: "MCPTools") -> dict[str, str]:
-    for name, value in server.headers.items():
-        if re.search("auth|key|token|secret", name, re.IGNORECASE):
-            protect(value.strip())
-    if not server.token_env:
-        return server.headers
-    if not (token := os.environ.get(server.token_env, "").strip()):
-        raise UsageError(f"{server.token_env} is not set")
-    protect(token)
-    return server.headers | {"Authorization": f"Bearer {token}"}
-
-
-async def _heed_status(response: httpx2.Response) -> None:
-    """The SDK reports all of these as it would a tool's own crash."""
-    if response.status_code in (502, 503, 504):
-        raise _GatewayError(f"HTTP {response.status_code}")
-    if response.status_code in (401, 403):
-        raise _DeniedError(f"HTTP {response.status_code}")
-
-
-def _root(error: BaseException) -> BaseException:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    ours = isinstance(error.__cause__, _GatewayError | _DeniedError)
-    return error.__cause__ if error.__cause__ and ours else error
-
-
-def _is_denial(error: BaseException) -> bool:
-    return isinstance(_root(error), _DeniedError | UsageError)
-
-
-def _explain(error: BaseException) -> str:
-    root = _root(error)
-    return (
-        str(root) if isinstance(root, MCPError | _GatewayError | _DeniedError) else describe(root)
-    )
