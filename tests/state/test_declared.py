@@ -162,11 +162,17 @@ def test_an_instance_that_was_changed_since_its_validation_is_refused():
             stored(accounts=(hint, [])).write({"accounts": [account]})
 
 
+def test_an_instance_is_not_refused_for_what_its_validator_made_of_it():
+    cents = Annotated[int, BeforeValidator(lambda euros: euros * 100), Field(le=1000)]
+    price = create_model("Price", cents=(cents, ...))
+    assert stored(p=(price | None, None)).write({"p": price(cents=5)}).p.cents == 500
+
+
 def test_a_subclass_is_refused_unless_it_is_declared():
     class Savings(Account):
         rate: float
 
-    with pytest.raises(StepError, match="a Savings would be read back as a"):
+    with pytest.raises(StepError, match="this Savings would be read back"):
         stored(a=(Account, Account())).write({"a": Savings(rate=1)})
     assert stored(a=(Account | Savings, Account())).write({"a": Savings(rate=1)}).a.rate == 1
 

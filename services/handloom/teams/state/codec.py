@@ -39,6 +39,8 @@ class Codec:
 
 def change_between(written: Any, read: Any) -> str | None:
     """How a value differs from what was written. Stricter than `==`, but NaN equals NaN."""
+    if type(written) in (str, int, float) and type(read) is type(written) and written == read:
+        return None
     if isinstance(written, BaseModel) or is_dataclass(written):
         if _class_of(written) is _class_of(read):
             return change_between(_contents(written), _contents(read))
@@ -56,7 +58,7 @@ def change_between(written: Any, read: Any) -> str | None:
     ):
         return None
     before, after = type(written).__name__, type(read).__name__
-    return f"a {before} would be read back as a{' different' * (before == after)} {after}"
+    return f"this {before} would be read back {'changed' if before == after else f'as {after}'}"
 
 
 def _class_of(value: object) -> type:

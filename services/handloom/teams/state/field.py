@@ -27,7 +27,7 @@ class StateField:
         self._full = owner.field_validator(name, schema)
         self._outer = owner.field_validator(name, schemas.without_items(schema))
         inner = schemas.for_rechecking(owner.standalone(schemas.only_items(schema)))
-        self._inner = schemas.validator(inner, owner.config)
+        self._inner = schemas.validator(inner, owner.config) if schemas.has_rules(inner) else None
         self._write_types: list[tuple[SchemaValidator, Codec]] = []
         for hint in reducer.write_types() if reducer else ():
             with suppress(PydanticUserError):
@@ -97,8 +97,10 @@ class StateField:
 
     def _recheck(self, value: object) -> None:
         """Finds a value inside that was changed after its validators had run."""
+        if not self._inner:
+            return
         try:
-            # A validator that parses its input may not expect its own output.
+            # A `__post_init__` may not expect its own output.
             with suppress(TypeError, AttributeError):
                 self._inner.validate_python(deepcopy(value))
         except ValidationError as error:

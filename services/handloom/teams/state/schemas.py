@@ -185,11 +185,26 @@ def for_rechecking(schema: Schema) -> Schema:
     """Also looks inside instances, which pydantic trusts although they can be changed."""
 
     def change(part: Schema) -> Schema:
+        if part["type"] in ("function-before", "function-after"):
+            checks = partial(_only_check, part["function"]["function"])
+            return part | {"function": part["function"] | {"function": checks}}
         if part["type"] in _CLASSES:
             return part | {"revalidate_instances": "always", "custom_init": False}
         return _by_name(part) if part["type"] in _FIELDS else part
 
     return rewritten(schema, change)
+
+
+def has_rules(schema: Schema) -> bool:
+    """Whether a value of the right type can still be invalid."""
+    return any("function" in p or "cls" in p or _CHECKS & p.keys() for p in parts(schema))
+
+
+def _only_check(function: Callable[..., object], value: Any, *info: Any) -> Any:
+    # A validator that parses its input may not expect its own output.
+    with suppress(TypeError, AttributeError):
+        function(value, *info)
+    return value
 
 
 def _by_name(field: Schema) -> Schema:

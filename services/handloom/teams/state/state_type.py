@@ -143,7 +143,9 @@ class StateType:
         }
 
     def _instance(self, fields: Fields) -> Any:
-        return self._class.validate_python(deepcopy(self._empty | dict(fields)))
+        # Hooks may change what they are given.
+        given = deepcopy(fields) if self.checked else fields
+        return self._class.validate_python({**deepcopy(self._empty), **given})
 
     def _defaults(self) -> dict[str, Any]:
         try:
