@@ -5,7 +5,8 @@ from typing import Any
 
 from handloom.bus.bus import Bus
 from handloom.client.following import Follower
-from handloom.client.threads import checked_id, no_thread, open_thread
+from handloom.client.threads import no_thread, open_thread
+from handloom.core.fold import evolve
 from handloom.core.tasks import NodeTask
 from handloom.core.teams.state import value_of
 from handloom.core.thread import Thread
@@ -39,12 +40,12 @@ class Snapshot(Value):
 
 
 async def events(engine: Engine, thread_id: str, after: int) -> AsyncGenerator[Event[Fact]]:
-    follower = Follower(engine.bus, checked_id(thread_id))
+    follower = Follower(engine, thread_id)
     while not await follower.at_end():
         async for event in follower.stored():
             if event.position > after:
                 yield await loaded(engine.bus, event)
-    if not follower.state.position:
+    if not follower.position:
         raise no_thread(thread_id)
 
 
@@ -98,9 +99,7 @@ async def _folded(engine: Engine, thread_id: str, position: int | None) -> Threa
         return now
     if not 0 < position < now.position:
         raise NotFoundError(f"Thread {thread_id!r} has positions 1 to {now.position}.")
-    follower = Follower(engine.bus, thread_id)
-    while follower.state.position < position and not await follower.at_end():
-        async for event in follower.stored():
-            if event.position >= position:
-                break
-    return follower.state
+    then = Thread()
+    async for event in Follower(engine, thread_id).up_to(position):
+        then = evolve(then, event)
+    return then

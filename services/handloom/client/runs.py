@@ -1,6 +1,6 @@
 """Follows a run to its result, or a thread without end."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 
 from handloom.client.following import Follower, News
@@ -14,6 +14,7 @@ from handloom.engine.engine import Engine
 from handloom.errors import NotFoundError
 from handloom_contracts import facts
 from handloom_contracts.deltas import Delta
+from handloom_contracts.events import Event
 
 _CROWD = 250
 """To read a run's events, the server passes over those of every run beside it. Among this many,
@@ -21,11 +22,13 @@ hearing each event as it comes costs less than reading them all at the end."""
 
 
 async def result(engine: Engine, thread_id: str, run_id: str | None, wait: bool) -> Result:
-    tracker, live = RunTracker(run_id), engine.bus.subjects.live
+    follower, tracker = _begin(engine, thread_id, run_id)
+    live = engine.bus.subjects.live
     resting = [live(thread_id, facts.RunEnded.type), live(thread_id, facts.RunPaused.type)]
-    subjects = resting if engine.bus.followers < _CROWD else [live(thread_id)]
-    async with aclosing(_watch(engine, thread_id, tracker, subjects, wait)) as news:
-        async for _ in news:
+    async with follower.listening(resting if engine.bus.followers < _CROWD else [live(thread_id)]):
+        async for _ in _catch_up(thread_id, follower, tracker):
+            pass
+        async for _ in _until_at_rest(follower, tracker, wait):
             pass
     events = [await loaded(engine.bus, event) for event in tracker.runs[tracker.run_id or ""]]
     result, request = result_of(events), events[0].data
@@ -42,26 +45,55 @@ async def result(engine: Engine, thread_id: str, run_id: str | None, wait: bool)
 async def stream(
     engine: Engine, thread_id: str, run_id: str | None, wait: bool, after: int
 ) -> AsyncGenerator[News]:
-    subjects = [engine.bus.subjects.live(thread_id), engine.bus.subjects.deltas(thread_id)]
-    async with aclosing(_watch(engine, thread_id, RunTracker(run_id), subjects, wait)) as news:
+    async with aclosing(_of_run(engine, thread_id, run_id, wait)) as news:
         async for item in _with_text(engine, news, after):
             yield item
 
 
 async def follow(engine: Engine, thread_id: str, after: int) -> AsyncGenerator[News]:
-    async with aclosing(_all(engine, checked_id(thread_id))) as news:
+    async with aclosing(_of_thread(engine, thread_id)) as news:
         async for item in _with_text(engine, news, after):
             yield item
 
 
-async def _all(engine: Engine, thread_id: str) -> AsyncGenerator[News]:
-    follower, subjects = Follower(engine.bus, thread_id), engine.bus.subjects
+async def _of_thread(engine: Engine, thread_id: str) -> AsyncGenerator[News]:
+    follower, subjects = Follower(engine, thread_id), engine.bus.subjects
     async with follower.listening([subjects.live(thread_id), subjects.deltas(thread_id)]):
         async for event in follower.stored():
             yield event
         while True:
             async for item in follower.news():
                 yield item
+
+
+async def _of_run(
+    engine: Engine, thread_id: str, run_id: str | None, wait: bool
+) -> AsyncGenerator[News]:
+    """Only the thread's end shows which events are the run's.
+
+    A slow reader must not make this hold them all, so it finds the run and then reads it again.
+    """
+    follower, tracker = _begin(engine, thread_id, run_id)
+    subjects = engine.bus.subjects
+    async with follower.listening([subjects.live(thread_id), subjects.deltas(thread_id)]):
+        for request in tracker.runs.get(run_id or "", ()):
+            yield request
+        starts: dict[str | None, tuple[int, int]] = {}
+        steered: dict[str, str] = {}
+        place = follower.sequence, follower.position
+        async for event in _catch_up(thread_id, follower, tracker):
+            starts.setdefault(event.run, place)
+            place = follower.sequence, follower.position
+            if isinstance(event.data, facts.Steered):
+                steered[event.data.request] = event.run
+            tracker.runs[event.run].clear()
+        again = Follower(engine, thread_id, *starts.get(tracker.run_id, place))
+        async for event in again.up_to(follower.position):
+            if steered.get(event.run, event.run) == tracker.run_id:
+                yield event
+        async for item in _until_at_rest(follower, tracker, wait):
+            yield item
+            tracker.runs.clear()
 
 
 async def _with_text(
@@ -81,42 +113,46 @@ async def _with_text(
             yield event
 
 
-async def _watch(
-    engine: Engine, thread_id: str, tracker: RunTracker, subjects: list[str], wait: bool
-) -> AsyncGenerator[News]:
-    follower = _follower(engine, checked_id(thread_id), tracker)
-    async with follower.listening(subjects):
-        while True:
-            async for event in follower.stored():
-                tracker.take(event)
-            if tracker.run_id in tracker.runs:
-                break
-            if await follower.at_end():
-                missing = NotFoundError(f"Thread {thread_id!r} has no run {tracker.run_id!r}.")
-                raise missing if follower.state.position else no_thread(thread_id)
-        tracker.settle_on_run()
-        for event in sorted(tracker.runs[tracker.run_id], key=lambda event: event.position):
-            yield event
-        while not await _at_rest(tracker, follower, wait):
-            async for item in follower.news():
-                if item.run == tracker.run_id if isinstance(item, Delta) else tracker.take(item):
-                    yield item
-
-
-def _follower(engine: Engine, thread_id: str, tracker: RunTracker) -> Follower:
+def _begin(engine: Engine, thread_id: str, run_id: str | None) -> tuple[Follower, RunTracker]:
     """If this client has only just started the run, nothing before it needs reading."""
-    log = engine.open(thread_id)
+    log, tracker = engine.open(checked_id(thread_id)), RunTracker(run_id)
     for request in log.state.queue[-1:]:
-        is_last = (request.run, request.position) == (tracker.run_id, log.state.position)
+        is_last = (request.run, request.position) == (run_id, log.state.position)
         if is_last and request.data.if_busy != "steer":
             tracker.take(request)
-            return Follower(engine.bus, thread_id, log.sequence, log.state)
-    return Follower(engine.bus, thread_id)
+            return Follower(engine, thread_id, log.sequence, request.position), tracker
+    return Follower(engine, thread_id), tracker
 
 
-async def _at_rest(tracker: RunTracker, follower: Follower, wait: bool) -> bool:
-    can_be_retried = (failed := follower.state.retryable) and failed.id == tracker.run_id
-    if tracker.ended and not can_be_retried:
-        return True
-    # A pause may have been answered, and a failure retried, past what a replica has shown.
-    return bool(tracker.ended or (tracker.paused and not wait)) and await follower.at_end()
+async def _catch_up(
+    thread_id: str, follower: Follower, tracker: RunTracker
+) -> AsyncIterator[Event[facts.Fact]]:
+    """Gives the tracker all that is stored, by when it knows its run."""
+    while True:
+        async for event in follower.stored():
+            tracker.take(event)
+            yield event
+        if tracker.run_id in tracker.runs:
+            tracker.settle_on_run()
+            return
+        if await follower.at_end():
+            missing = NotFoundError(f"Thread {thread_id!r} has no run {tracker.run_id!r}.")
+            raise missing if follower.position else no_thread(thread_id)
+
+
+async def _until_at_rest(
+    follower: Follower, tracker: RunTracker, wait: bool
+) -> AsyncIterator[News]:
+    while not await _at_rest(follower, tracker, wait):
+        async for item in follower.news():
+            if item.run == tracker.run_id if isinstance(item, Delta) else tracker.take(item):
+                yield item
+
+
+async def _at_rest(follower: Follower, tracker: RunTracker, wait: bool) -> bool:
+    if end := tracker.ended:
+        unfinished = end.status in ("failed", "incomplete")
+        if not unfinished or follower.last_started != tracker.run_id:
+            return True
+    # A pause may have been answered, and the last run retried, past what a replica has shown.
+    return bool(end or (tracker.paused and not wait)) and await follower.at_end()

@@ -26,6 +26,7 @@ from handloom.gateway.routes import (
     runs,
     threads,
 )
+from handloom.gateway.slow_readers import Builders, InPieces
 
 _CONSOLE = Path(__file__).with_name("console")
 
@@ -40,11 +41,16 @@ def create_app(client: Client, tokens: Tokens) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        middleware=[Middleware(EncodedPaths), Middleware(Guard, tokens), Middleware(SizeLimit)],
+        middleware=[
+            Middleware(InPieces),
+            Middleware(EncodedPaths),
+            Middleware(Guard, tokens),
+            Middleware(SizeLimit),
+        ],
         exception_handlers=refusals.HANDLERS,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.client = client
+    app.state.client, app.state.builders = client, Builders()
     for routes in (runs, lists, threads, controls, history, deployment, chat):
         app.include_router(
             routes.router,

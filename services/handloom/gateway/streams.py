@@ -1,7 +1,7 @@
 """A thread's news as server-sent events. An event's id is its position, so any replica resumes."""
 
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
 
 from sse_starlette import EventSourceResponse, ServerSentEvent
@@ -10,6 +10,7 @@ from handloom.client.following import News
 from handloom.core.views.results import Result
 from handloom.errors import HandloomError
 from handloom.gateway.refusals import problem, status_of
+from handloom.gateway.slow_readers import shared
 from handloom_contracts.deltas import Delta
 
 DESCRIBED: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
@@ -18,19 +19,23 @@ DESCRIBED: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stre
 def event_stream(news: AsyncGenerator[News | Result]) -> EventSourceResponse:
     """The next item is taken only when the last has been sent, so a slow reader queues nothing."""
 
-    async def frames() -> AsyncGenerator[ServerSentEvent]:
+    async def frames() -> AsyncGenerator[bytes]:
         try:
             async with aclosing(news):
-                async for item in news:
-                    yield _frame(item)
+                with suppress(StopAsyncIteration):
+                    while True:
+                        yield _frame(await anext(news))
         except HandloomError as error:
-            yield ServerSentEvent(problem(status_of(error), str(error)), event="error")
+            yield _encoded("error", problem(status_of(error), str(error)))
 
-    return EventSourceResponse(frames(), sep="\n")
+    return EventSourceResponse(shared(frames()), sep="\n")
 
 
-def _frame(item: News | Result) -> ServerSentEvent:
+def _frame(item: News | Result) -> bytes:
     if isinstance(item, Delta | Result):
-        name = "delta" if isinstance(item, Delta) else "result"
-        return ServerSentEvent(item.model_dump_json(), event=name, sep="\n")
-    return ServerSentEvent(item.encode().decode(), event="event", id=str(item.position), sep="\n")
+        return _encoded("delta" if isinstance(item, Delta) else "result", item.model_dump_json())
+    return _encoded("event", item.encode().decode(), str(item.position))
+
+
+def _encoded(name: str, data: str, id: str | None = None) -> bytes:
+    return ServerSentEvent(data, event=name, id=id, sep="\n").encode()

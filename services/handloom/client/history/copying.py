@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from handloom.bus.appender import batches
 from handloom.bus.bus import Bus
 from handloom.client.following import Follower
-from handloom.client.threads import checked_id, erased, no_thread
+from handloom.client.threads import checked_id, erased, open_thread
 from handloom.core.fold import fold
 from handloom.core.forking import calls_in_doubt
 from handloom.core.thread import Proposal
@@ -30,25 +30,21 @@ class Copy(Value):
     """How many of the source's events it began with."""
 
 
-async def read_thread(bus: Bus, thread_id: str) -> list[Event[Fact]]:
-    """As they are stored, with large values by reference."""
-    follower, events = Follower(bus, checked_id(thread_id)), []
-    while not await follower.at_end():
-        events += [event async for event in follower.stored()]
-    if follower.state.erased:
+async def read_thread(engine: Engine, thread_id: str) -> list[Event[Fact]]:
+    """As they are stored, with large values by reference. Empty if there is no such thread."""
+    follower = Follower(engine, thread_id)
+    if (state := await engine.open(thread_id).sync()).erased:
         raise erased(thread_id)
-    return events
+    return [event async for event in follower.up_to(state.position)]
 
 
-async def read_whole(bus: Bus, thread_id: str) -> Events:
-    """Like `read_thread`, for a thread that must exist and be live."""
-    if not (events := await read_thread(bus, thread_id)):
-        raise no_thread(thread_id)
-    if events[-1].origin is not None:
+async def live_length(engine: Engine, thread_id: str) -> int:
+    """The last position of a thread that is to be copied."""
+    if (state := (await open_thread(engine, thread_id)).state).copying:
         raise ConflictError(
             f"Thread {thread_id!r} is an unfinished copy. Repeat the fork or the import."
         )
-    return events
+    return state.position
 
 
 async def copy(
@@ -62,7 +58,7 @@ async def copy(
 ) -> Copy:
     """Copies the first `position` of `events`. It goes on from where an earlier try stopped."""
     bus, log, wanted = engine.bus, engine.open(checked_id(target)), events[:position]
-    while not await _is_done(bus, log, wanted):
+    while not await _is_done(engine, log, wanted):
         if (written := log.state.position) < position:
             await _write(bus, log, wanted[written:], blob)
             continue
@@ -82,13 +78,13 @@ def copied(events: Events) -> int:
     return sum(event.origin is not None for event in events)
 
 
-async def _is_done(bus: Bus, log: ThreadLog, wanted: Events) -> bool:
+async def _is_done(engine: Engine, log: ThreadLog, wanted: Events) -> bool:
     """Raises if the thread holds anything but this copy, or a start of it."""
     if (state := await log.sync()).erased:
         # This overwrites whatever was uploaded since the tombstone.
         await log.append_owed()
         raise erased(log.id)
-    there = (await read_thread(bus, log.id))[: state.position]
+    there = (await read_thread(engine, log.id))[: state.position]
     count = copied(there)
     done = count < len(there)
     expected = wanted if done else wanted[:count]

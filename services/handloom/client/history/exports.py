@@ -12,7 +12,8 @@ from typing import BinaryIO, Literal
 from pydantic import PositiveInt, ValidationError
 from pydantic_core import from_json
 
-from handloom.client.history.copying import read_whole
+from handloom.client.following import Follower
+from handloom.client.history.copying import live_length
 from handloom.client.history.files import reading, replacing
 from handloom.core.fold import evolve
 from handloom.core.thread import Thread
@@ -51,15 +52,19 @@ async def export(engine: Engine, thread: str, path: str | os.PathLike[str]) -> N
 
 
 async def export_lines(engine: Engine, thread: str) -> AsyncGenerator[bytes]:
-    events, written = await read_whole(engine.bus, thread), set[str]()
-    yield _line(_Header(type="handloom.export", format=FORMAT, thread=thread, events=len(events)))
-    for event in events:
+    length, written = await live_length(engine, thread), set[str]()
+    yield _line(_Header(type="handloom.export", format=FORMAT, thread=thread, events=length))
+    async for event in Follower(engine, thread).up_to(length):
         for digest in digests_in(event.data):
             if digest not in written:
                 written.add(digest)
-                body = await engine.bus.blobs.get(thread, digest)
-                yield _line(_BlobLine(digest=digest, body=body.decode()))
+                yield await _blob_line(engine, thread, digest)
         yield event.encode() + b"\n"
+
+
+async def _blob_line(engine: Engine, thread: str, digest: str) -> bytes:
+    body = await engine.bus.blobs.get(thread, digest)
+    return _line(_BlobLine(digest=digest, body=body.decode()))
 
 
 def _line(value: Value) -> bytes:

@@ -4,7 +4,8 @@ import asyncio
 import secrets
 from functools import partial
 
-from handloom.client.history.copying import Copy, copied, copy, read_thread, read_whole
+from handloom.client.following import Follower
+from handloom.client.history.copying import Copy, copied, copy, live_length, read_thread
 from handloom.client.history.exports import Source, read_export
 from handloom.engine.engine import Engine
 from handloom.errors import ConflictError, NotFoundError
@@ -14,11 +15,12 @@ from handloom_contracts.facts import Forked
 async def fork(
     engine: Engine, thread_id: str, position: int | None, new_thread_id: str | None, effects: bool
 ) -> Copy:
-    events = await read_whole(engine.bus, thread_id)
+    length = await live_length(engine, thread_id)
+    events = [event async for event in Follower(engine, thread_id).up_to(length)]
     target = secrets.token_hex(6) if new_thread_id is None else new_thread_id
     if position is None:
         # The source may have grown since the try that this one repeats.
-        there = await read_thread(engine.bus, target)
+        there = await read_thread(engine, target)
         position = copied(there) if 0 < copied(there) < len(there) else len(events)
         position = min(position, len(events))
     if not 0 < position <= len(events):

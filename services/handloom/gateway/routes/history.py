@@ -1,8 +1,9 @@
 """Forking, exporting and erasing a thread."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import PositiveInt
 
@@ -10,6 +11,7 @@ from handloom.client.history.copying import Copy
 from handloom.client.history.erasing import Erasure
 from handloom.gateway.bodies import JsonRoute
 from handloom.gateway.parameters import Connected, Id
+from handloom.gateway.slow_readers import shared
 from handloom_contracts.values import Value
 
 router = APIRouter(prefix="/threads/{thread_id}", tags=["history"], route_class=JsonRoute)
@@ -33,18 +35,24 @@ async def fork(client: Connected, thread_id: Id, body: Fork = Fork()) -> Copy:
 
 
 @router.get("/export", response_class=Response, responses={200: {"content": {_LINES: {}}}})
-async def export(client: Connected, thread_id: Id) -> StreamingResponse:
+async def export(client: Connected, request: Request, thread_id: Id) -> StreamingResponse:
     """The thread as JSON Lines, for `handloom import` and `handloom replay`."""
     lines = client.export_lines(thread_id)
     # A missing thread is refused here, while there can still be a status.
     first = await anext(lines)
 
-    async def all_lines() -> AsyncIterator[bytes]:
-        yield first
-        async for line in lines:
-            yield line
+    async def next_line() -> bytes:
+        async with request.app.state.builders.turn():
+            return await anext(lines, b"")
 
-    return StreamingResponse(all_lines(), media_type=_LINES)
+    async def all_lines() -> AsyncGenerator[bytes]:
+        async with aclosing(lines):
+            yield first
+            while True:
+                # `shared` ends at the first empty one.
+                yield await next_line()
+
+    return StreamingResponse(shared(all_lines()), media_type=_LINES)
 
 
 @router.delete("")

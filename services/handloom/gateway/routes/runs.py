@@ -44,16 +44,25 @@ async def get_result(
     "/threads/{thread_id}/runs/{run_id}/stream", response_class=Response, responses=DESCRIBED
 )
 async def stream_run(
-    client: Connected, thread_id: Id, run_id: Id, after: Resumed, wait: Wait = False
+    client: Connected,
+    request: Request,
+    thread_id: Id,
+    run_id: Id,
+    after: Resumed,
+    wait: Wait = False,
 ) -> EventSourceResponse:
     """The run's events (`event`) and text as it is written (`delta`), and then its `result`."""
     await _request_of(client, thread_id, run_id)
+
+    async def result() -> Result:
+        async with request.app.state.builders.turn():
+            return await client.result(thread_id, run_id)
 
     async def news() -> AsyncGenerator[News | Result]:
         async with aclosing(client.stream(thread_id, run_id, wait=wait, after=after)) as items:
             async for item in items:
                 yield item
-        yield await client.result(thread_id, run_id)
+        yield await result()
 
     return event_stream(news())
 
