@@ -22,7 +22,7 @@ class StartRequest(Value, extra="forbid"):
     thread_id: str | None = None
     """The thread to continue. By default, a new one."""
     request_id: str | None = None
-    """Becomes the run's id. A request that is repeated counts once."""
+    """Becomes the run's id. A request that is repeated, to the same team, counts once."""
     config: dict[str, JsonValue] = {}
     if_busy: IfBusy = "queue"
     budget: Budget | None = None

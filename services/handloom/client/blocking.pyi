@@ -42,7 +42,7 @@ class BlockingClient:
     def settings(self) -> Settings: ...
     @property
     def ready(self) -> bool:
-        """Whether NATS can be used now."""
+        """Whether NATS is connected, and writes are not known to be failing."""
 
     @property
     def closed(self) -> str | None:
@@ -53,6 +53,9 @@ class BlockingClient:
 
     def submit(self, request: StartRequest, traceparent: str | None = None) -> Started:
         """Like `start`, for a request that is already built."""
+
+    def thread_for(self, request: StartRequest) -> str | None:
+        """The thread that `submit` will use. None if the request has neither of its ids."""
 
     def run(self, team: str | Member, task: Any, **options: Unpack[RunOptions]) -> Result:
         """Starts a run and waits until it ends, or must wait for a person."""

@@ -53,8 +53,8 @@ class Client:
 
     @property
     def ready(self) -> bool:
-        """Whether NATS can be used now."""
-        return self.bus.nats.is_connected
+        """Whether NATS is connected, and writes are not known to be failing."""
+        return self.bus.ready
 
     @property
     def closed(self) -> str | None:
@@ -71,6 +71,10 @@ class Client:
     async def submit(self, request: StartRequest, traceparent: str | None = None) -> Started:
         """Like `start`, for a request that is already built."""
         return await starting.submit(self.engine, request, traceparent or current_traceparent())
+
+    async def thread_for(self, request: StartRequest) -> str | None:
+        """The thread that `submit` will use. None if the request has neither of its ids."""
+        return await starting.thread_for(self.engine, request)
 
     async def run(self, team: str | Member, task: Any, **options: Unpack[RunOptions]) -> Result:
         """Starts a run and waits until it ends, or must wait for a person."""

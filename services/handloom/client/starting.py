@@ -3,21 +3,25 @@
 import re
 import secrets
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import aclosing
+from hashlib import sha256
 from typing import Any, TypedDict
 
 from pydantic import ValidationError
+from pydantic_core import to_json
 
+from handloom.client.inspection import events
 from handloom.client.threads import checked_id
 from handloom.core.guards import AlreadyRecordedError
 from handloom.core.teams.limits import limited, overridden
 from handloom.core.thread import Proposal
 from handloom.engine.engine import Engine
 from handloom.engine.packing import pack
-from handloom.errors import UsageError, problems
+from handloom.errors import ConflictError, UsageError, problems
 from handloom.teams.member import Member, name_of
 from handloom.user_code.values import jsonable
-from handloom_contracts.facts import IfBusy, RunRequested
+from handloom_contracts.events import Event
+from handloom_contracts.facts import Fact, IfBusy, RunRequested
 from handloom_contracts.messages import Media, Message
 from handloom_contracts.requests import Started, StartRequest
 from handloom_contracts.topology import Budget
@@ -51,10 +55,9 @@ def start_request(team: str | Member, task: Any, options: RunOptions) -> StartRe
 
 
 async def submit(engine: Engine, request: StartRequest, traceparent: str | None) -> Started:
-    run_id, thread_id = request.request_id, request.thread_id
-    run_id = secrets.token_hex(6) if run_id is None else checked_id(run_id, "request id")
-    # A repeated request must find its first thread, so a new thread is named after its request.
-    thread_id = run_id if thread_id is None else checked_id(thread_id)
+    named = request.request_id
+    run_id = secrets.token_hex(6) if named is None else checked_id(named, "request id")
+    thread_id = await thread_for(engine, request) or run_id
     message = _message(request)
     deployment = await engine.bus.registry.team(request.team)
     team = limited(deployment.team, request.limits) if request.limits else deployment.team
@@ -71,10 +74,40 @@ async def submit(engine: Engine, request: StartRequest, traceparent: str | None)
     caller = traceparent if traceparent and _TRACEPARENT.fullmatch(traceparent) else None
     log = engine.open(thread_id)
     fact = await pack(fact, thread_id, team, engine.bus.blobs)
-    with suppress(AlreadyRecordedError):
+    try:
         await log.commit(Proposal(run_id, team.name, fact, traceparent=caller), with_owed=False)
+    except AlreadyRecordedError:
+        if (first := await _recorded(engine, thread_id, run_id)) and first.task != team.name:
+            raise ConflictError(
+                f"Thread {thread_id!r} has a request {run_id!r} already, for another team. "
+                "Give this one another request id."
+            ) from None
     engine.keep(log)
     return Started(thread_id=thread_id, run_id=run_id)
+
+
+async def thread_for(engine: Engine, request: StartRequest) -> str | None:
+    if request.thread_id is not None:
+        return checked_id(request.thread_id)
+    if request.request_id is None:
+        return None
+    run_id = checked_id(request.request_id, "request id")
+    # Handloom 0.1 put the request on the thread of the same name. A repeat must find it there.
+    first = await _recorded(engine, run_id, run_id)
+    if first and (first.format, first.task) == (1, request.team):
+        return run_id
+    # A repeat comes to the same name, and nobody else's thread or request does.
+    return sha256(to_json([request.team, run_id])).hexdigest()[:24]
+
+
+async def _recorded(engine: Engine, thread_id: str, run_id: str) -> Event[Fact] | None:
+    """The event that requested the run, if the thread has one."""
+    if run_id in (await engine.open(thread_id).sync()).seen:
+        async with aclosing(events(engine, thread_id, 0)) as stored:
+            async for event in stored:
+                if event.run == run_id and isinstance(event.data, RunRequested):
+                    return event
+    return None
 
 
 def _message(request: StartRequest) -> Message:
