@@ -7,6 +7,7 @@ from faststream import FastStream
 import handloom
 from handloom import ConflictError, Event, RoundRobin, Subscriptions, UsageError, node
 from handloom.bus.local.server import local_server
+from handloom.client.backups.file import records_of
 from handloom_contracts.facts import Asked, Erased, RunEnded
 from tests.history.common import (
     LOGS,
@@ -116,6 +117,7 @@ async def test_a_thread_erased_during_the_backup_stays_erased(
     assert await client.backup(file) == await empty.restore(file)
     assert await stored_counts(empty) == NOTHING | {"log": 1}
     assert await events_of(empty, "t", Erased)
+    assert [type(record).__name__ for record in records_of(file)] == ["Team", "Entry", "End"]
 
 
 async def test_subscriptions_and_parked_events_go_on_where_they_were(run, client, empty, file):

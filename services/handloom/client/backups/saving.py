@@ -3,12 +3,14 @@
 Large values are stored before the events that name them, and are read after the cut.
 """
 
+import asyncio
 import os
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import Stored
+from handloom.bus.parked import ParkedEvent
 from handloom.client.backups import cursors, file
 from handloom.errors import NotFoundError
 from handloom_contracts.facts import Erased
@@ -40,7 +42,27 @@ async def save(bus: Bus, path: str | os.PathLike[str]) -> file.Summary:
             write(_entry(bus, tombstone))
             counts[thread] = 1
         write(file.End(erased=list(late)))
+    if late:
+        await asyncio.to_thread(_leave_out, path, header, late)
     return file.Summary(time=header.time, threads=len(counts), events=sum(counts.values()))
+
+
+def _leave_out(
+    path: str | os.PathLike[str], header: file.Header, erased: dict[str, Stored]
+) -> None:
+    """Writes the file again, with nothing of these threads but their tombstones."""
+    with file.writing(path, header) as write:
+        for record in file.records_of(path):
+            match record:
+                case file.Entry() if last := erased.get(EventSubject.parse(record.subject).thread):
+                    if record.sequence == last.sequence:
+                        write(record)
+                case file.Object(thread=thread) | file.Note(note=ParkedEvent(thread=thread)) if (
+                    thread in erased
+                ):
+                    pass
+                case _:
+                    write(record)
 
 
 async def _rest(bus: Bus, threads: set[str], cut: int) -> AsyncIterator[file.Record]:
