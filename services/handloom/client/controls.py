@@ -14,6 +14,7 @@ from handloom.engine.engine import Engine
 from handloom.engine.packing import pack
 from handloom.engine.thread_log import ThreadLog
 from handloom.errors import ConflictError, NotFoundError, UsageError, problems
+from handloom.tools.json_schema import schema_problems
 from handloom.user_code.values import as_message
 from handloom_contracts import facts
 from handloom_contracts.requests import RetryRequest, Started
@@ -48,6 +49,9 @@ async def answer(
             f"Request {request_id!r:.80} is not open, and each is answered once. {still_open}"
         )
     message = None if said is None else as_message("user", said)
+    # A user's edit is refused whatever it holds, by the guard.
+    if decision == "approve" and message and role != facts.USER:
+        _check_edit(asked.data, message.data)
     fact = facts.Answered(
         request=request_id, decision=decision, by=by or _user(), role=role, message=message
     )
@@ -98,6 +102,15 @@ async def _commit(
     fact = await pack(fact, log.id, None, engine.bus.blobs)
     await log.commit(Proposal(run_id, task, fact), with_owed=with_owed)
     return Started(thread_id=log.id, run_id=run_id)
+
+
+def _check_edit(asked: facts.Asked, arguments: Any) -> None:
+    """The worker checks again, for what only the tool's own validators can see."""
+    if asked.parameters and (found := schema_problems(asked.parameters, arguments)):
+        raise UsageError(
+            f"The edited arguments do not fit {asked.tool} ({found}). "
+            f"Request {asked.request} is still open."
+        )
 
 
 def _budget_of(failed: Run, team: str | None) -> Budget | None:

@@ -32,9 +32,13 @@ class _JsonRequest(Request):
     async def json(self) -> Any:
         """Python's own parser lets through NaN and halves of surrogate pairs."""
         try:
-            return from_json(await self.body(), allow_inf_nan=False)
+            body = from_json(await self.body(), allow_inf_nan=False)
         except ValueError as error:
             raise HTTPException(400, f"The body is not valid JSON: {error}") from None
+        # FastAPI would take it for no body, and so approve a call that the caller meant to edit.
+        if body is None:
+            raise HTTPException(400, "The body is null. Send an object, or no body")
+        return body
 
 
 class JsonRoute(APIRoute):

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import Field, JsonValue
 
+from handloom.client.controls import Role
 from handloom.gateway.bodies import JsonRoute
 from handloom.gateway.parameters import Connected, Id
 from handloom_contracts.requests import RetryRequest, Started
@@ -16,10 +17,13 @@ router = APIRouter(prefix="/threads/{thread_id}", tags=["controls"], route_class
 class Answer(Value, extra="forbid"):
     by: Annotated[str, Field(min_length=1, max_length=256)] = "gateway"
     """Who answered, in the caller's own words. It is recorded, not checked."""
+    role: Role = "staff"
+    """A `user` can answer only what the user was asked, and cannot edit arguments."""
 
 
 class Approval(Answer):
-    arguments: dict[str, JsonValue] | None = None
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+    """All of the call's arguments, edited. Leave this out to approve the call as it is."""
 
 
 class Rejection(Answer):
@@ -44,7 +48,8 @@ async def approve(
     client: Connected, thread_id: Id, request_id: Id, body: Approval = Approval()
 ) -> Started:
     """Lets a call run, with other `arguments` if given."""
-    return await client.approve(thread_id, request_id, body.arguments, by=body.by)
+    edited = body.arguments if "arguments" in body.model_fields_set else None
+    return await client.approve(thread_id, request_id, edited, by=body.by, role=body.role)
 
 
 @router.post("/requests/{request_id}/reject")
@@ -52,13 +57,13 @@ async def reject(
     client: Connected, thread_id: Id, request_id: Id, body: Rejection = Rejection()
 ) -> Started:
     """Fails the call, and tells the model why."""
-    return await client.reject(thread_id, request_id, body.reason, by=body.by)
+    return await client.reject(thread_id, request_id, body.reason, by=body.by, role=body.role)
 
 
 @router.post("/requests/{request_id}/resolve")
 async def resolve(client: Connected, thread_id: Id, request_id: Id, body: Resolution) -> Started:
     """Answers a question, or supplies the result of a call whose outcome is unknown."""
-    return await client.resolve(thread_id, request_id, body.answer, by=body.by)
+    return await client.resolve(thread_id, request_id, body.answer, by=body.by, role=body.role)
 
 
 @router.post("/cancel")
