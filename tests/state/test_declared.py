@@ -24,7 +24,7 @@ from typing_extensions import TypeAliasType
 
 from handloom import Graph, RoundRobin, UsageError, node, redaction
 from handloom.errors import StepError
-from handloom.teams.state import StateType
+from handloom.teams.state import Answer, StateType
 from tests.state.common import Stored
 
 T = TypeVar("T")
@@ -166,6 +166,14 @@ def test_an_instance_is_not_refused_for_what_its_validator_made_of_it():
     cents = Annotated[int, BeforeValidator(lambda euros: euros * 100), Field(le=1000)]
     price = create_model("Price", cents=(cents, ...))
     assert stored(p=(price | None, None)).write({"p": price(cents=5)}).p.cents == 500
+
+
+def test_an_agents_answer_is_not_validated_a_second_time():
+    note = create_model("Note", text=(Shout, ...))
+    answer = Answer(note(text="a"), {"text": "a!"})
+    state = stored(typed=(note | None, None), plain=(dict, {}))
+    read = state.write({"typed": answer, "plain": answer})
+    assert (read.typed.text, read.plain) == ("a!", {"text": "a!"})
 
 
 def test_a_subclass_is_refused_unless_it_is_declared():

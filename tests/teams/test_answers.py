@@ -87,6 +87,7 @@ class Contact(BaseModel):
         {"properties": {"name": "Ada"}},
         {"Contact": {"name": "Ada"}},
         {"name": "Contact", "arguments": {"name": "Ada"}},
+        {"name": "", "homes": [], "result": {"name": "Ada"}},
         {"Name": "Ada", "homes": []},
         {"name": "Ada", "homes": [{"address": {"city": "Bergen"}}]},
         {"name": "Ada", "homes": [{"city": "Bergen", "code": "5003"}]},
@@ -102,6 +103,12 @@ def test_an_answer_whose_values_would_be_lost_is_refused(wrong):
 )
 def test_an_answer_may_leave_fields_out_or_add_to_a_whole_one(right):
     assert parse(json.dumps(right), TypeAdapter(Contact)) == Contact(**right)
+
+
+def test_an_empty_object_in_prose_or_in_broken_json_is_no_answer():
+    assert parse('Not {}, but {"name": "Ada"}', TypeAdapter(Contact)).name == "Ada"
+    with pytest.raises(Veto):
+        parse('{"name": "Ada", "homes": [{}, {"ci', TypeAdapter(Contact))
 
 
 async def test_a_wrapped_answer_is_sent_back(run, provider):

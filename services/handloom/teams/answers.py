@@ -3,7 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from itertools import islice
@@ -48,6 +48,9 @@ def parse(text: str, adapter: TypeAdapter[T]) -> T:
     """Raises `Veto` with the feedback for the model."""
     problem = "it holds no JSON object"
     for number, value in enumerate(values_in(text)):
+        # Where every field has a default, any `{}` in prose or in broken JSON would pass.
+        if value == {} and text.count("{") > 1:
+            continue
         try:
             return _valid(value, adapter)
         except (ValueError, TypeError) as error:
@@ -75,30 +78,33 @@ def _misplaced_keys(given: Any, answer: Any) -> list[str]:
     if isinstance(answer, RootModel):
         return _misplaced_keys(given, answer.root)
     found: list[str] = []
+    pairs: Iterable[tuple[Any, Any]] = ()
     if isinstance(given, list) and isinstance(answer, list | tuple):
-        pairs = list(zip(given, answer, strict=False))
-    elif isinstance(given, dict) and isinstance(answer, dict) and len(given) == len(answer):
-        pairs = [(given[k], answer[k]) for k in given if k in answer]
-        pairs = pairs or list(zip(given.values(), answer.values(), strict=True))
+        pairs = zip(given, answer, strict=False)
     elif isinstance(given, dict) and isinstance(answer, dict):
-        # A TypedDict keeps only the keys that it declares.
-        pairs = [(given[key], answer[key]) for key in given if key in answer]
+        # A TypedDict keeps only the keys that it declares, and a dict may convert its keys.
         found = [] if answer else list(given)
+        pairs = [(given[key], answer[key]) for key in given if key in answer]
+        pairs = pairs or zip(given.values(), answer.values(), strict=False)
     elif isinstance(given, dict) and (isinstance(answer, BaseModel) or is_dataclass(answer)):
         keys = _field_keys(answer)
-        pairs = [(given[k], getattr(answer, name)) for k, name in keys.items() if k in given]
-        if isinstance(answer, BaseModel):
-            filled, kept = answer.model_fields_set, answer.model_extra or {}
-        else:
-            filled, kept = {keys[key] for key in given if key in keys}, {}
-        if not filled.issuperset(keys.values()):
-            found = [key for key in given if keys.get(key) not in filled and key not in kept]
-            # A validator may have moved each such key to a field.
-            moved = filled.difference(map(keys.get, given), kept)
-            found = found if len(found) > len(moved) else []
-    else:
-        return []
+        found = _unused_keys(given, answer, keys)
+        pairs = [(given[key], getattr(answer, name)) for key, name in keys.items() if key in given]
     return found + [key for pair in pairs for key in _misplaced_keys(*pair)]
+
+
+def _unused_keys(given: dict[str, Any], answer: Any, keys: dict[str, str]) -> list[str]:
+    if isinstance(answer, BaseModel):
+        filled, extra = answer.model_fields_set & set(keys.values()), answer.model_extra or {}
+    else:
+        filled, extra = {keys[key] for key in given if key in keys}, {}
+    unused = [key for key in given if keys.get(key) not in filled]
+    # A validator or an alias path may have moved each of them to a field.
+    if len(unused) <= len(filled.difference(map(keys.get, given))):
+        return []
+    wrappers = [key for key in unused if isinstance(given[key], dict) and given[key].keys() & keys]
+    is_whole = filled.issuperset(keys.values())
+    return wrappers or [key for key in unused if not is_whole and key not in extra]
 
 
 def _field_keys(answer: Any) -> dict[str, str]:

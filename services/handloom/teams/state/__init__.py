@@ -4,6 +4,7 @@ Validators run when a value is written. What they return is stored, and is read 
 A value that would not read back equal is refused.
 """
 
+from handloom.teams.state.field import Answer
 from handloom.teams.state.state_type import StateType
 
-__all__ = ["StateType"]
+__all__ = ["Answer", "StateType"]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from copy import deepcopy
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, JsonValue, PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import SchemaValidator, to_json
@@ -17,6 +17,13 @@ _JSON = Codec(schemas.ANY)
 Fields = Mapping[str, Any]
 
 
+class Answer(NamedTuple):
+    """An agent's structured output as a write, which its own model has already validated."""
+
+    instance: object
+    json: JsonValue
+
+
 class StateField:
     """Its methods raise whatever the user's validators do. `others` is what those may read."""
 
@@ -24,6 +31,7 @@ class StateField:
         self._name, schema = name, owner.fields[name]
         self.reads_others = schemas.reads_other_fields(schema)
         self.codec = Codec(owner.standalone(schema))
+        self._classes = [part.get("cls") for part in schemas.parts(owner.standalone(schema))]
         self._full = owner.field_validator(name, schema)
         self._outer = owner.field_validator(name, schemas.without_items(schema))
         inner = schemas.for_rechecking(owner.standalone(schemas.only_items(schema)))
@@ -40,6 +48,12 @@ class StateField:
         except ValidationError:
             # Format 1 stored writes as they were given, before any validator.
             return self.validated(deepcopy(stored), {})
+
+    def chosen_form(self, write: object) -> object:
+        """An answer as an instance if the field declares its class, and otherwise as JSON."""
+        if not isinstance(write, Answer):
+            return write
+        return write.instance if type(write.instance) in self._classes else write.json
 
     def validated(self, value: object, others: Fields) -> Any:
         try:

@@ -86,11 +86,12 @@ class StateType:
         for name, field in self.adapters.items():
             if name not in writes:
                 continue
+            value = field.chosen_form(writes[name])
             with self._blaming(name):
                 if name in self.reducers:
-                    values[name] = field.store_write(writes[name])
+                    values[name] = field.store_write(value)
                 else:
-                    others[name] = field.validated(writes[name], others)
+                    others[name] = field.validated(value, others)
                     values[name] = field.codec.write(others[name])
         return Update(fields=dict.fromkeys(values, "set"), values=values)
 
