@@ -42,11 +42,14 @@ async def test_finds_no_server_error(gateway, client, run, tmp_path, caplog):
         print(ended.stdout)
         assert ended.returncode == 0, ended.stderr
 
-    # A thread's stream ends only if it is refused, so it is tried while there are no threads.
-    await fuzz("--include-operation-id=stream_thread")
+    # A thread's streams end only if they are refused, so they are tried while there are no threads.
+    await fuzz("--include-operation-id-regex=^stream_(thread|transcript)$")
     await run(echo, thread_id="done", request_id="run")
     [request] = (await run(Human("person"), thread_id="asks")).requests
     async with projecting(client.bus):
-        await fuzz("--exclude-operation-id-regex=^(stream_thread|erase)$", request=request.id)
+        await fuzz(
+            "--exclude-operation-id-regex=^(stream_thread|stream_transcript|erase)$",
+            request=request.id,
+        )
         await fuzz("--include-operation-id=erase")
     assert not [record for record in caplog.records if record.levelname == "ERROR"]

@@ -62,10 +62,12 @@ def test_the_timeline_has_a_span_for_each_step_call_and_wait():
         at(CLERK, facts.ToolFinished(call="key", tool="refund", message=said())),
         replied("Done."),
     )
-    timeline = Timeline()
-    spans = {span.id: span for event in events for span in timeline.add(event)}.values()
-    assert {span.place for span in spans} == {"desk/clerk"}
-    assert [(span.kind, span.start.second, span.end.second) for span in spans] == [
+    timeline, begins, ends = Timeline(), [], {}
+    for event in events:
+        ends |= dict.fromkeys(timeline.end(event), event.position)
+        begins += [(span, event.position) for span in timeline.begin(event)]
+    assert {span.place for span, _ in begins} == {"desk/clerk"}
+    assert [(span.kind, position, ends[span.id]) for span, position in begins] == [
         ("step", 1, 10),
         ("model", 2, 3),
         ("model", 3, 4),

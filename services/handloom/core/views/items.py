@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Discriminator
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Task:
     """A message from the user."""
 
@@ -17,7 +19,7 @@ class Task:
     kind: Literal["task"] = "task"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reply:
     """What a member said."""
 
@@ -31,7 +33,7 @@ class Reply:
     kind: Literal["reply"] = "reply"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ToolCall:
     tool: str
     arguments: str = ""
@@ -43,7 +45,7 @@ class ToolCall:
     kind: Literal["call"] = "call"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Note:
     """Something that happened, which each reader puts in its own words."""
 
@@ -68,7 +70,7 @@ class Note:
     kind: Literal["note"] = "note"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Team:
     """A visit to a nested team. It is the parent of all that happens in it."""
 
@@ -80,7 +82,7 @@ class Team:
     kind: Literal["team"] = "team"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class End:
     """The end of a run."""
 
@@ -98,10 +100,10 @@ class End:
     kind: Literal["end"] = "end"
 
 
-Content = Task | Reply | ToolCall | Note | Team | End
+Content = Annotated[Task | Reply | ToolCall | Note | Team | End, Discriminator("kind")]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Item:
     id: str
     run: int

@@ -1,19 +1,20 @@
 """Who was doing what, and when."""
 
 import re
-from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import Literal
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from handloom_contracts import facts
 from handloom_contracts.events import Event
 
 Kind = Literal["step", "model", "tool", "wait"]
 
+_VISIT = re.compile(r"#\d+")
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(slots=True)
 class Span:
-    """A step, or a call or a wait within one. It is given again, with its end, when it ends."""
+    """A step, or a call or a wait within one. Its times are those of the events at its ends."""
 
     id: str
     run_id: str
@@ -21,52 +22,47 @@ class Span:
     """Its node's place in the team: `brief/editing#2/writer#1` visits `brief/editing/writer`."""
     kind: Kind
     label: str
-    position: int
-    start: datetime
-    end: datetime | None = None
 
 
 class Timeline:
     def __init__(self) -> None:
-        self._open: dict[str, dict[str, Span]] = {}
-        """By the task's path, and then by what ends the span: a call's key, say."""
+        self._open: dict[str, dict[str, str]] = {}
+        """Spans' ids, by the task's path and then by what ends the span, such as a call's key."""
 
-    def add(self, event: Event[facts.Fact]) -> list[Span]:
-        """The spans that the event ends or begins."""
-        fact, task, spans = event.data, event.task, self._end(event)
-        match fact:
-            case facts.ModelStarted():
-                spans += self._begin(event, task, "model", "model", fact.model)
-            case facts.ToolStarted():
-                spans += self._begin(event, task, fact.call, "tool", fact.tool)
-            case facts.Asked():
-                spans += self._begin(event, task, fact.request, "wait", "Waits for a person")
-        if fact.next:
-            spans += self._begin(event, fact.next.task, "step", "step", "Step")
-        return spans
-
-    def _end(self, event: Event[facts.Fact]) -> list[Span]:
-        spans = self._open.get(event.task, {})
+    def end(self, event: Event[facts.Fact]) -> list[str]:
+        """The ids of the spans that the event ends. Call this before `begin`."""
         match fact := event.data:
             case facts.Outcome():
-                spans = self._open.pop(event.task, {})
-                keys = list(spans)
+                return list(self._open.pop(event.task, {}).values())
             case facts.Metered() | facts.ModelStarted() | facts.Suspended():
-                keys = ["model"]
+                key = "model"
             case facts.ToolFinished() | facts.Asked():
-                keys = [fact.call]
+                key = fact.call
             case facts.Answered():
-                keys = [fact.request]
+                key = fact.request
             case _:
-                keys = []
-        return [replace(spans.pop(key), end=event.time) for key in keys if key in spans]
+                return []
+        spans = self._open.get(event.task, {})
+        return [spans.pop(key)] if key in spans else []
 
-    def _begin(
+    def begin(self, event: Event[facts.Fact]) -> list[Span]:
+        """The spans that the event begins."""
+        fact: Any = event.data
+        kind, task = type(fact), event.task
+        spans = self._span(event, fact.next.task, "step", "step", "Step") if fact.next else []
+        if kind is facts.ModelStarted:
+            spans += self._span(event, task, "model", "model", fact.model)
+        elif kind is facts.ToolStarted:
+            spans += self._span(event, task, fact.call, "tool", fact.tool)
+        elif kind is facts.Asked:
+            spans += self._span(event, task, fact.request, "wait", "Waits for a person")
+        return spans
+
+    def _span(
         self, event: Event[facts.Fact], task: str, key: str, kind: Kind, label: str
     ) -> list[Span]:
         spans = self._open.setdefault(task, {})
         if key in spans:
             return []
-        place, position = re.sub(r"#\d+", "", task), event.position
-        spans[key] = Span(f"{position}.{kind}", event.run, place, kind, label, position, event.time)
-        return [spans[key]]
+        spans[key] = f"{event.position}.{kind}"
+        return [Span(spans[key], event.run, _VISIT.sub("", task), kind, label)]

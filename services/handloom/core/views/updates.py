@@ -14,7 +14,7 @@ from handloom_contracts.messages import Usage
 from handloom_contracts.queries import ThreadStatus
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Overview:
     """The thread's status and usage, and which run is its current one."""
 
@@ -31,7 +31,9 @@ class Overview:
 @dataclass(slots=True)
 class Update:
     items: list[Item]
-    spans: list[Span]
+    ended: list[str]
+    """The ids of the spans that end."""
+    begun: list[Span]
     overview: Overview | None = None
     """None if it has not changed."""
 
@@ -43,8 +45,8 @@ class Updates:
         self._overview: Overview | None = None
 
     def add(self, event: Event[Fact]) -> Update:
-        update = Update(self._transcript.add(event), self._timeline.add(event))
-        record = self._record
+        timeline, record = self._timeline, self._record
+        update = Update(self._transcript.add(event), timeline.end(event), timeline.begin(event))
         record.take(event, event.position, {})
         if run := record.current:
             thread = thread_status(run.status), record.usage, record.forked_from

@@ -91,8 +91,8 @@ export function threadPage(id, { about, signal }) {
 
   follow(id, signal, {
     updates(batch) {
-      for (const { event, update } of batch) {
-        events.push(event);
+      for (const update of batch) {
+        events.push(update.event);
         updates.push(update);
         live.apply(update);
       }

@@ -1,4 +1,4 @@
-// A thread's views as the gateway sends them. An update replaces items and spans by their ids.
+// A thread's views as the gateway sends them. An update names what it changes by id.
 
 export class Views {
   overview = null;
@@ -18,10 +18,14 @@ export class Views {
     return new Set([...this.#spans.values()].map((span) => span.place));
   }
 
-  apply({ items, spans, overview }) {
+  apply({ event, update: { items, ended, begun, overview } }) {
     this.overview = overview ?? this.overview;
     for (const item of items) this.#setItem(item);
-    for (const span of spans) this.#setSpan(span);
+    for (const id of ended) {
+      this.#spans.get(id).end = event.time;
+      this.#spans.delete(id);
+    }
+    for (const span of begun) this.#begin({ ...span, start: event.time, position: event.position });
   }
 
   /** A piece at offset 0 replaces a reply's text, and any other continues it. */
@@ -47,16 +51,11 @@ export class Views {
     }
   }
 
-  #setSpan(span) {
-    if (span.end) {
-      this.#spans.get(span.id).end = span.end;
-      this.#spans.delete(span.id);
-      return;
-    }
+  #begin(span) {
     if (!this.#lanes.has(span.run_id)) this.#lanes.set(span.run_id, new Map());
-    const [lanes, copy] = [this.#lanes.get(span.run_id), { ...span }];
+    const lanes = this.#lanes.get(span.run_id);
     if (!lanes.has(span.place)) lanes.set(span.place, []);
-    lanes.get(span.place).push(copy);
-    this.#spans.set(span.id, copy);
+    lanes.get(span.place).push(span);
+    this.#spans.set(span.id, span);
   }
 }
