@@ -183,3 +183,8 @@ def test_each_fork_of_a_fork_names_its_own_source():
     forked = at(TEAM, facts.Forked())
     _, older, newer = items(*first, copied(forked, "b"), forked)
     assert (older.content.names, newer.content.names) == (("a",), ("b",))
+
+
+def test_an_import_under_its_own_id_names_no_source():
+    _, note = items(*(copied(entry, "t") for entry in begun()), at(TEAM, facts.Forked()))
+    assert note.content == Note("forked")

@@ -66,7 +66,7 @@ class Transcript:
         # If this event is itself a copy, it and the one before share the later threads.
         before = self._previous.lineage if self._previous else ()
         source = before[: len(before) - len(event.lineage)][-1:]
-        self._put(event, Note("forked", source))
+        self._put(event, Note("forked", () if source == (event.thread,) else source))
 
     def _model_started(self, event: Event[facts.ModelStarted]) -> None:
         if self._drop_draft(event):

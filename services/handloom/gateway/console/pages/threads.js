@@ -18,6 +18,9 @@ const COLUMNS = {
 // Kept while the tab lives, so that going back from a thread finds the same list.
 const filters = { search: "", status: "", team: "" };
 
+/** A thread that was imported under its own id has itself as its source. */
+const isFork = ({ forked_from: source, thread_id: id }) => source !== null && source !== id;
+
 const row = (thread) =>
   h(
     "tr",
@@ -27,7 +30,7 @@ const row = (thread) =>
       h(
         "div.sub",
         h("span.mono", thread.thread_id),
-        thread.forked_from && ` · fork of ${thread.forked_from}`,
+        isFork(thread) && ` · fork of ${thread.forked_from}`,
       ),
     ),
     h("td", badge(thread.status)),

@@ -48,7 +48,7 @@ const NOTES = {
   failed: ({ agent, reason }) => ["alert", `${agent} ended: ${words(reason)}`],
   steered: () => ["next", "The new message joined this run"],
   retried: () => ["next", "The run is retried"],
-  forked: ({ names }) => ["fork", `Forked from ${names[0]}`],
+  forked: ({ names }) => ["fork", names.length ? `Forked from ${names[0]}` : "Imported"],
 };
 
 const chips = (names) => names.map((name) => h("span.chip", name));

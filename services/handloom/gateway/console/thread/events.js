@@ -7,6 +7,7 @@ import { pre } from "../widgets.js";
 const ROW = 30;
 
 function gist({ data }) {
+  if (data.feedback != null) return `Refused: ${data.feedback}`.slice(0, 160);
   const calls = data.message?.calls?.map((call) => call.name).join(", ");
   const said = data.tool ?? data.model ?? data.status ?? data.decision ?? content(data.message);
   return (said || calls || data.next?.member || "").slice(0, 160);
