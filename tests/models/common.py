@@ -1,6 +1,10 @@
 """What the model tests share."""
 
+import base64
+import io
+
 import pytest
+from PIL import Image
 
 from handloom.models import Model, ModelError, Prompt, ToolSchema, complete
 from handloom_contracts.messages import Media, Message
@@ -13,6 +17,13 @@ streamed_or_not = pytest.mark.parametrize("stream", [True, False], ids=["streame
 ADD = ToolSchema("add", "Adds.", {"type": "object", "properties": {"a": {"type": "integer"}}})
 IMAGE = Media(media_type="image/png", base64="iVBORw0KGgo+/w==")
 PDF = Media(media_type="application/pdf", base64="JVBERi0xLjc+/w==", name="report.pdf")
+
+
+def picture(width, height, kind="png", pixels=None):
+    size = width, height
+    image = Image.frombytes("RGB", size, pixels) if pixels else Image.new("RGB", size, "red")
+    image.save(saved := io.BytesIO(), kind, compress_level=0 if pixels else 1)
+    return Media(media_type=f"image/{kind}", base64=base64.b64encode(saved.getvalue()).decode())
 
 
 def user(text="Hi", **fields):

@@ -3,6 +3,7 @@
 import json
 from base64 import b64encode
 from dataclasses import dataclass
+from itertools import groupby
 
 import anthropic
 import openai
@@ -90,7 +91,8 @@ def messages(url, stream):
         *(f"input_tokens+{read}+{written}", "output_tokens", read, written),
         "output_tokens_details.thinking_tokens",
     )
-    text = "".join(block.text for block in reply.content if block.type == "text")
+    runs = groupby(reply.content, lambda block: block.type == "text")
+    text = "\n\n".join("".join(b.text for b in blocks) for is_text, blocks in runs if is_text)
     calls = [(b.id, b.name, b.input) for b in reply.content if b.type == "tool_use"]
     signatures = [block.signature for block in reply.content if block.type == "thinking"]
     return Said(text, calls, usage, reply.stop_reason, signatures)

@@ -10,7 +10,11 @@ from handloom.models.endpoint import Endpoint, public
 from handloom.models.errors import ErrorKind
 from handloom.models.prompt import Prompt
 from handloom.models.request import schemas
-from handloom.models.request.turns import Turn, portable, portable_name
+from handloom.models.request.media import MediaLimits
+from handloom.models.request.names import portable_names
+from handloom.models.request.parameters import portable_parameters
+from handloom.models.request.turns import Turn, portable
+from handloom.models.response.answer import AnswerFilter
 from handloom.models.response.reply import Reply
 from handloom.models.settings import ModelSettings
 from handloom.models.text import blank, clean, clean_json
@@ -22,8 +26,11 @@ class Adapter(ABC):
     """One attempt at one call: `render` builds the request, and `send` fills `reply`."""
 
     media_in_results: ClassVar[bool] = False
+    """Whether a tool's result can hold attachments. If not, a user turn after it does."""
     finishes: ClassVar[Mapping[str, ErrorKind | None]] = {"stop": None, "length": "truncated"}
     """What each finish reason means. None is a finished answer."""
+    resumes: ClassVar[bool] = False
+    """Whether a paused reply can be sent back to be continued."""
     promises_calls: ClassVar[str | None] = None
     """The finish reason which says that the reply holds calls."""
 
@@ -37,11 +44,18 @@ class Adapter(ABC):
         self.model = model
         self.endpoint = endpoint
         self.prompt = prompt
-        self.reply = Reply(on_text)
         self.streamed = model.stream
         # Opaque data is of use only to the model that wrote it, at the same endpoint.
         place = hashlib.sha256(public(endpoint.url).encode()).hexdigest()[:8]
         self.origin = f"{model.served_by.name}/{model.name}@{place}"
+        self.names = portable_names(tool.name for tool in prompt.tools)
+        """Each tool's name as it is sent, by its name as it was declared."""
+        self.offered = {
+            name: tool.parameters
+            for tool in prompt.tools
+            for name in (tool.name, self.names[tool.name])
+        }
+        self.reply = Reply(on_text, AnswerFilter(model, self.origin, prompt, self.offered))
 
     @staticmethod
     def connect(endpoint: Endpoint, http: Any, tls: ssl.SSLContext) -> Any:
@@ -56,6 +70,10 @@ class Adapter(ABC):
     async def send(self, client: Any, body: Json) -> None:
         """Fills `reply`."""
 
+    @classmethod
+    def media_limits(cls, model: ModelSettings) -> MediaLimits:
+        return MediaLimits()
+
     def reply_origin(self) -> str:
         return self.origin
 
@@ -63,21 +81,26 @@ class Adapter(ABC):
         return _merged(self.render(), self.model.body)
 
     def turns(self) -> list[Turn]:
-        tools = bool(self.prompt.tools)
-        return portable(self.prompt.messages, tools=tools, media_in_results=self.media_in_results)
+        """The conversation, in a form that every API accepts."""
+        return portable(
+            self.prompt.messages,
+            self.names,
+            media_in_results=self.media_in_results,
+            resumes=self.resumes,
+        )
 
     def tools(self, schema_key: str, **fields: Any) -> list[Json]:
-        return clean_json(
-            [
-                {
-                    "name": portable_name(tool.name),
-                    **({} if blank(tool.description) else {"description": tool.description}),
-                    schema_key: {"type": "object", "properties": {}, **tool.parameters},
-                    **fields,
-                }
-                for tool in self.prompt.tools
-            ]
-        )
+        """Each tool's name and description, with its parameters under `schema_key`."""
+        tools = []
+        for tool in self.prompt.tools:
+            name, description = self.names[tool.name], tool.description
+            if name != tool.name:
+                # Instructions use the real name, and it may be all that says what the tool does.
+                description = f"The tool {tool.name}. {description}".strip()
+            described = {} if blank(description) else {"description": clean(description)}
+            parameters = portable_parameters(tool.parameters)
+            tools.append({"name": name, **described, schema_key: parameters, **fields})
+        return tools
 
     def output_schema(self, subset: schemas.Subset) -> Json | None:
         """The output schema for the API to enforce, if there is one and it fits."""

@@ -1,7 +1,9 @@
 """One attempt at one model call."""
 
 import asyncio
+import logging
 from collections.abc import Callable
+from typing import Literal
 
 from handloom.errors import UsageError
 from handloom.models import prices
@@ -11,13 +13,17 @@ from handloom.models.endpoint import resolve
 from handloom.models.errors import ErrorKind, ModelError
 from handloom.models.model import Model
 from handloom.models.prompt import Completion, Prompt
-from handloom.models.request.tokens import estimate_tokens
-from handloom.models.request.turns import portable_name
-from handloom.models.response.failures import AttemptError, reported
-from handloom.models.response.reply import ListenerError, Reply
+from handloom.models.providers import COMPATIBLE, has_open_weights
+from handloom.models.request import media
+from handloom.models.request.tokens import estimate_tokens, was_cut
+from handloom.models.response.failures import AttemptError, from_exception
+from handloom.models.response.reply import Charge, ListenerError, Reply
 from handloom.models.sdks import adapter_for
 from handloom.models.settings import ModelSettings
+from handloom.models.text import blank
 from handloom_contracts.messages import Message, Usage
+
+logger = logging.getLogger(__name__)
 
 
 async def warm_up(model: Model) -> None:
@@ -34,44 +40,69 @@ async def complete(
     """
     endpoint = resolve(model)
     adapter = await adapter_for(model, endpoint.provider)
-    attempt = adapter(model, endpoint, prompt, on_text)
+    if any(message.media for message in prompt.messages):
+        prompt = await asyncio.to_thread(media.fit, prompt, adapter.media_limits(model))
+    while True:
+        attempt = adapter(model, endpoint, prompt, on_text)
+        outcome = await _make(attempt)
+        if isinstance(outcome, Completion):
+            return outcome
+        # Raised here, and not in a handler, because the SDK's exception holds the request's key.
+        if not isinstance(outcome, AttemptError):
+            raise outcome
+        error = ModelError(
+            outcome.wording(model),
+            outcome.kind,
+            retry_after=outcome.retry_after,
+            usage=_priced(model, attempt.reply),
+            partial=attempt.reply.partial,
+        )
+        unbilled = not (attempt.reply.slots or (error.usage and error.usage.tokens))
+        if not (unbilled and outcome.blames_media and (lighter := media.without_refused(prompt))):
+            raise error
+        logger.warning("Asking again without attachments. %s", error)
+        prompt = lighter
+
+
+async def _make(attempt: Adapter) -> Completion | BaseException:
     body = attempt.body()
-    with borrow(adapter, endpoint) as client:
+    with borrow(type(attempt), attempt.endpoint) as client:
         try:
-            async with asyncio.timeout(model.timeout):
+            async with asyncio.timeout(attempt.model.timeout):
                 await attempt.send(client, body)
-            attempt.reply.flush()
             return _completion(attempt)
         except ListenerError as error:
-            raised = error.__cause__ or error
+            return error.__cause__ or error
         except ImportError as error:
-            raised = UsageError(
-                f"The client of the model {model.name} lacks a package ({error}). Install the "
-                "SDK's extra for its cloud, such as 'anthropic[bedrock]'."
+            return UsageError(
+                f"The client of the model {attempt.model.name} lacks a package ({error}). Install "
+                "the SDK's extra for its cloud, such as 'anthropic[bedrock]'."
             )
         except Exception as error:
-            failure = _failure(error, attempt)
-            raised = ModelError(
-                failure.wording(model),
-                failure.kind,
-                retry_after=failure.retry_after,
-                usage=_priced(model, attempt.reply),
-                partial=attempt.reply.text,
+            reply = attempt.reply
+            return from_exception(
+                error, mid_stream=attempt.streamed and bool(reply.slots or reply.id)
             )
-    # Raised out here to leave the SDK's exception behind: it holds the request and its key.
-    raise raised
 
 
 def _completion(attempt: Adapter) -> Completion:
-    model, reply = attempt.model, attempt.reply
+    model, prompt, reply = attempt.model, attempt.prompt, attempt.reply
     if not reply.finish:
         kind: ErrorKind = "incomplete_stream" if attempt.streamed else "malformed"
         raise AttemptError(kind, "it gave no finish reason")
+    counted = reply.usage.input_tokens if reply.usage else 0
+    self_hosted = model.served_by is COMPATIBLE or model.base_url
+    if self_hosted and has_open_weights(model.name, model.served_by) and was_cut(prompt, counted):
+        detail = f"its server read only {counted} tokens of it: raise the server's context length"
+        raise AttemptError("overflow", detail)
     if fault := attempt.finishes.get(reply.finish, "malformed"):
         raise AttemptError(fault, f"{reply.finish}: {reply.detail}".rstrip(": "))
-    calls = reply.calls({portable_name(tool.name): tool.name for tool in attempt.prompt.tools})
+    reply.close(list_sources=prompt.output is None)
+    calls = reply.calls({sent: declared for declared, sent in attempt.names.items()})
     if reply.finish == attempt.promises_calls and not calls:
         raise AttemptError("malformed", "it announced calls and made none")
+    if (reply.reasoning and not calls and blank(reply.text)) or (reply.paused and not reply.slots):
+        raise AttemptError("malformed", "it ended before its answer")
     message = Message(
         role="assistant",
         text=reply.text,
@@ -79,46 +110,26 @@ def _completion(attempt: Adapter) -> Completion:
         native=reply.native(attempt.reply_origin),
         model=model.name,
     )
-    usage = _priced(model, reply) or _estimated(attempt.prompt, message)
-    return Completion(message, usage, "tool_calls" if calls else "stop", reply.id)
+    usage = _priced(model, reply) or _estimated(prompt, message, reply.reasoning)
+    finish: Literal["stop", "tool_calls"] = "tool_calls" if calls else "stop"
+    return Completion(message, usage, finish, reply.id, paused=reply.paused and not calls)
 
 
 def _priced(model: ModelSettings, reply: Reply) -> Usage | None:
     if reply.usage is None:
         return None
-    cost = prices.cost(model, reply.usage, reply.hour_cache_tokens)
+    cost = reply.cost
+    if cost is None or model.price:
+        cost = prices.cost(model, reply.charges or [Charge(reply.usage)], reply.tariff)
     priced = {"unpriced_calls": 1} if cost is None else {"cost": cost}
     return reply.usage.model_copy(update={"model_calls": 1, **priced})
 
 
-def _estimated(prompt: Prompt, message: Message) -> Usage:
+def _estimated(prompt: Prompt, message: Message, reasoning: str) -> Usage:
     """For a server that reports no usage, whose calls must still count against a token budget."""
     return Usage(
         model_calls=1,
         input_tokens=estimate_tokens(prompt),
-        output_tokens=estimate_tokens(Prompt("", [message])),
+        output_tokens=estimate_tokens(Prompt(reasoning, [message])),
         unpriced_calls=1,
     )
-
-
-def _failure(error: Exception, attempt: Adapter) -> AttemptError:
-    """Reads an exception from any of the SDKs, or from the HTTP library beneath them."""
-    if isinstance(error, AttemptError):
-        return error
-    headers = getattr(getattr(error, "response", None), "headers", None)
-    for status_name, body_name in ("status_code", "body"), ("code", "details"):
-        if hasattr(error, status_name) and hasattr(error, body_name):
-            status = getattr(error, status_name)
-            # An error inside a stream comes with the stream's own 200.
-            status = status if isinstance(status, int) and status != 200 else None
-            return reported(getattr(error, body_name), status, headers)
-    cause = error.__cause__ or error
-    name = type(cause).__name__
-    if isinstance(error, TimeoutError) or ("Timeout" in name and "Connect" not in name):
-        return AttemptError("timeout")
-    detail = f"{name}: {cause}".rstrip(": ")
-    reply = attempt.reply
-    if attempt.streamed and (reply.slots or reply.id):
-        return AttemptError("incomplete_stream", detail)
-    unreadable = isinstance(error, ValueError | LookupError | TypeError | AttributeError)
-    return AttemptError("malformed" if unreadable else "connection", detail)

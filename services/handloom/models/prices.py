@@ -1,5 +1,6 @@
 """What a call costs, from the model's own `price` or the list that genai-prices ships."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -7,30 +8,34 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from handloom.models.endpoint import address
+from handloom.models.response.reply import TARIFF_KEYS, Charge
 from handloom.models.settings import ModelSettings, Price
 from handloom.models.text import to_text
-from handloom_contracts.messages import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice
 
 
-def cost(model: ModelSettings, usage: Usage, hour_cache_tokens: int = 0) -> float | None:
-    """US dollars, or None. `hour_cache_tokens` are the cache writes that last an hour."""
-    rates = _rates(model, datetime.now(UTC))
-    if rates is None:
-        return None
-    # Some servers report more cached tokens than input.
-    read = min(usage.cache_read_tokens, usage.input_tokens)
-    written = min(usage.cache_write_tokens, usage.input_tokens - read)
-    return _total(
-        rates,
-        input_tokens=usage.input_tokens,
-        output_tokens=usage.output_tokens,
-        cache_read_tokens=read,
-        cache_write_tokens=written,
-        cache_write_1h_tokens=min(hour_cache_tokens, written),
-    )
+def cost(model: ModelSettings, charges: list[Charge], tariff: Mapping[str, str]) -> float | None:
+    """US dollars, or None if any of the charges has no price."""
+    total, now = 0.0, datetime.now(UTC)
+    for usage, hour_cache_tokens, web_searches, name in charges:
+        rates = _rates(model, now, tariff, name) or _rates(model, now, tariff)
+        if rates is None:
+            return None
+        # Some servers report more cached tokens than input.
+        read = min(usage.cache_read_tokens, usage.input_tokens)
+        written = min(usage.cache_write_tokens, usage.input_tokens - read)
+        total += _total(
+            rates,
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+            cache_write_1h_tokens=min(hour_cache_tokens, written),
+            **({"web_searches": web_searches} if web_searches else {}),
+        )
+    return total
 
 
 def highest_cost(model: ModelSettings, input_tokens: int) -> float | None:
@@ -57,7 +62,7 @@ def _coming_rates(model: ModelSettings, today: date) -> list["ModelPrice"]:
     midnight = datetime.combine(today, time(), UTC)
     found: list[ModelPrice] = []
     for hour in range(48):
-        rates = _rates(model, midnight + timedelta(hours=hour))
+        rates = _rates(model, midnight + timedelta(hours=hour), {})
         if rates is not None and rates not in found:
             found.append(rates)
     return found
@@ -69,12 +74,15 @@ def _total(rates: "ModelPrice", **tokens: int) -> float:
     return float(rates.calc_price(genai_prices.Usage(**tokens))["total_price"])
 
 
-def _rates(model: ModelSettings, when: datetime) -> "ModelPrice | None":
+def _rates(
+    model: ModelSettings, when: datetime, tariff: Mapping[str, str], name: str | None = None
+) -> "ModelPrice | None":
+    """What the provider says that it used, in `tariff`, counts before what was asked of it."""
     if model.price is not None:
         return _own_rates(model.price)
-    listing = find_listing(model)
-    tier = model.body.get("service_tier")
-    return listing.get_prices(when, {"service_tier": tier} if tier else None) if listing else None
+    listing = find_listing(model, name)
+    asked = {key: model.body[key] for key in TARIFF_KEYS if model.body.get(key)}
+    return listing.get_prices(when, asked | dict(tariff)) if listing else None
 
 
 @lru_cache(maxsize=256)
@@ -85,8 +93,8 @@ def _own_rates(price: Price) -> "ModelPrice":
     return ModelPrice(**{f"{k}_mtok": Decimal(str(v)) for k, v in rates if v is not None})
 
 
-def find_listing(model: ModelSettings) -> "ModelInfo | None":
-    return _look_up(model.name, address(model), model.served_by.price_list)
+def find_listing(model: ModelSettings, name: str | None = None) -> "ModelInfo | None":
+    return _look_up(name or model.name, address(model), model.served_by.price_list)
 
 
 @lru_cache(maxsize=1024)

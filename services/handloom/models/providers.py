@@ -132,3 +132,15 @@ def maker(name: str) -> Provider | None:
 def made_by(client: object, provider: Provider) -> bool:
     """Whether `client` comes from the provider's SDK, told without importing any SDK."""
     return any(f"{cls.__module__}.".startswith(f"{provider.sdk}.") for cls in type(client).__mro__)
+
+
+def has_open_weights(name: str, provider: Provider) -> bool:
+    """Such a model's markup for reasoning and calls shows in its text unless a server parses it."""
+    if provider in (OPENAI, ANTHROPIC, GEMINI):
+        return maker(name) is None and bool(re.search(r"[:/]", name))
+    return maker(name.rpartition("/")[2]) in (None, DEEPSEEK)
+
+
+def is_ollama(name: str, base_url: str | None) -> bool:
+    """Told by its usual port, or by a name with a tag and no owner."""
+    return ":11434" in (base_url or "") or bool(re.fullmatch(r"[^/:]+:[^/:]+", name))

@@ -5,35 +5,43 @@ import json
 import re
 import ssl
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import anthropic
 import httpx2
 from pydantic_core import to_json
 
-from handloom.models.adapter import Json, count
+from handloom.models.adapter import Json
+from handloom.models.apis.anthropic_usage import charges_of
 from handloom.models.apis.raw import RawAdapter
 from handloom.models.endpoint import Endpoint
 from handloom.models.errors import ErrorKind
 from handloom.models.request import schemas
-from handloom.models.request.turns import PDF, Call, Part, ReplyTurn
+from handloom.models.request.media import GIF, JPEG, PDF, PNG, WEBP, MediaLimits
+from handloom.models.request.names import portable_names
+from handloom.models.request.turns import CONTINUE, Call, Part, ReplyTurn
 from handloom.models.response.reply import Slot
 from handloom.models.sdk_internals import forget_ambient_headers
+from handloom.models.settings import ModelSettings
 from handloom.models.text import blank, to_text
 from handloom_contracts.messages import Usage
 
 _CACHE = {"type": "ephemeral"}
+_PARAMETER_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _THINKING = ("thinking", "redacted_thinking")
 _BEFORE_STRUCTURED_OUTPUT = re.compile(r"claude-(3|(sonnet|opus)-4(-[01]\b|[-@]2025|$))")
 
 
 class Anthropic(RawAdapter):
     media_in_results = True
+    resumes = True
     promises_calls = "tool_use"
     finishes: ClassVar[Mapping[str, ErrorKind | None]] = {
         "end_turn": None,
         "stop_sequence": None,
         "tool_use": None,
+        "pause_turn": None,
         "max_tokens": "truncated",
         "model_context_window_exceeded": "overflow",
         "refusal": "refused",
@@ -54,6 +62,17 @@ class Anthropic(RawAdapter):
             forget_ambient_headers(client)
         return client
 
+    @classmethod
+    def media_limits(cls, model: ModelSettings) -> MediaLimits:
+        return MediaLimits(
+            frozenset({PDF, PNG, JPEG, GIF, WEBP}),
+            crowded_side=2_000,
+            # The clouds take half of what Anthropic does.
+            image_size=10_000_000 if model.client is None else 5_000_000,
+            count=100,
+            total_size=28_000_000 if model.client is None else 18_000_000,
+        )
+
     def render(self) -> Json:
         body: Json = {}
         config: Json = {}
@@ -66,8 +85,9 @@ class Anthropic(RawAdapter):
             cache = self.model.body.get("cache_control", {})
             mark = {} if cache is None else {"cache_control": _CACHE | cache}
             body["system"] = [{"type": "text", "text": system, **mark}]
+        self._parameter_names: dict[str, dict[str, str]] = {}
         if self.prompt.tools:
-            body["tools"] = self.tools("input_schema")
+            body["tools"] = [self._with_plain_parameters(t) for t in self.tools("input_schema")]
         if self.model.reasoning_effort:
             config["effort"] = self.model.reasoning_effort
         own = [self.model.body.get(key) for key in ("system", "tools")]
@@ -76,10 +96,15 @@ class Anthropic(RawAdapter):
         self._blocks: dict[int, Slot] = {}
         self._counts: Json = {}
         self._messages: list[Json] = []
+        self._paused = False
         for turn in self.turns():
             if isinstance(turn, ReplyTurn):
                 self._render_reply(turn)
-            elif self._messages and self._messages[-1]["role"] == "user":
+                continue
+            if turn is CONTINUE and self._paused:
+                continue
+            self._abandon_pause()
+            if self._messages and self._messages[-1]["role"] == "user":
                 self._messages[-1]["content"] += map(_block, turn)
             else:
                 self._messages.append({"role": "user", "content": [_block(p) for p in turn]})
@@ -108,17 +133,50 @@ class Anthropic(RawAdapter):
     def _render_reply(self, turn: ReplyTurn) -> None:
         ours = turn.native and turn.native.origin.startswith(self.origin)
         blocks: list[Json] = []
-        for value, fields in turn.pieces(self.reply_origin() if ours else self.origin):
+        pieces = turn.pieces(self.reply_origin() if ours else self.origin)
+        as_written = any(value is None for value, _ in pieces)
+        if not as_written:
+            self._abandon_pause()
+        for value, fields in pieces:
             if value is None:
                 blocks.append(fields)
             elif isinstance(value, Call):
-                call = {"id": value.id, "name": value.name, "input": value.input}
+                arguments = _renamed(value.input, self._parameter_names.get(value.name, {}))
+                call = {"id": value.id, "name": value.name, "input": arguments}
                 blocks.append({"type": "tool_use", **call})
             elif not blank(value):
-                blocks.append({"type": "text", "text": value})
-        self._messages.append({"role": "assistant", "content": blocks})
+                blocks.append({"type": "text", "text": value, **fields})
+        self._paused = turn.paused and as_written and not turn.calls
+        if blocks:
+            self._messages.append({"role": "assistant", "content": blocks})
         if turn.calls:
             self._messages.append({"role": "user", "content": [_result(c) for c in turn.calls]})
+
+    def _abandon_pause(self) -> None:
+        """Drops the server tool call that a paused reply ends in, if its result does not follow."""
+        if self._paused:
+            self._paused = False
+            blocks = self._messages[-1]["content"]
+            answered = {block.get("tool_use_id") for block in blocks}
+            blocks[:] = [
+                block
+                for block in blocks
+                if not block["type"].endswith("_tool_use") or block["id"] in answered
+            ] or [{"type": "text", "text": "[This reply was cut short.]"}]
+
+    def _with_plain_parameters(self, tool: Json) -> Json:
+        """Claude refuses a tool whose parameter has a name such as `城市` or `ids[]`."""
+        schema = tool["input_schema"]
+        if all(map(_PARAMETER_NAME.fullmatch, schema["properties"])):
+            return tool
+        names = portable_names(schema["properties"], _PARAMETER_NAME)
+        self._parameter_names[tool["name"]] = names
+        properties = {
+            names[name]: {**field, "title": name} if isinstance(field, dict) else field
+            for name, field in schema["properties"].items()
+        }
+        required = [names.get(name, name) for name in schema.get("required", ())]
+        return tool | {"input_schema": schema | {"properties": properties, "required": required}}
 
     def _mid_turn_without_thinking(self) -> bool:
         """Manual thinking cannot start in the middle of a run of calls."""
@@ -166,8 +224,12 @@ class Anthropic(RawAdapter):
 
     def _start(self, block: Json) -> Slot:
         if block["type"] == "text":
+            if self.reply.slots and self.reply.slots[-1].kind != "text":
+                self.reply.paragraph()
             slot = self.reply.add("text")
             self.reply.write(block["text"])
+            for citation in block.get("citations") or ():
+                self._cite(slot, citation)
         elif block["type"] == "tool_use":
             slot = self.reply.add("call")
             slot.id, slot.name = block.get("id") or "", block["name"]
@@ -182,9 +244,18 @@ class Anthropic(RawAdapter):
                 self.reply.write(delta["text"])
             case "input_json_delta" if delta["partial_json"]:
                 slot.chunks.append(delta["partial_json"])
+            case "citations_delta":
+                self._cite(slot, delta["citation"])
+            case "compaction_delta":
+                slot.fields.update((k, v) for k, v in delta.items() if k != "type")
             case "thinking_delta" | "signature_delta" as kind:
                 key = kind.removesuffix("_delta")
                 slot.fields[key] = (slot.fields.get(key) or "") + delta[key]
+
+    def _cite(self, slot: Slot, citation: Json) -> None:
+        slot.fields.setdefault("citations", []).append(citation)
+        title = citation.get("title") or citation.get("document_title")
+        self.reply.cite(citation.get("url") or citation.get("source"), title)
 
     def _close(self, slot: Slot, given: Json | None) -> None:
         """`given` is the input that the block began with, which deltas replace."""
@@ -194,25 +265,27 @@ class Anthropic(RawAdapter):
             slot.fields["input"] = json.loads("".join(slot.chunks))
         elif slot.fields.get("type") == "thinking" and not slot.fields.get("signature"):
             self.reply.slots.remove(slot)
+        if names := self._parameter_names.get(slot.name):
+            # Arguments that are cut short stay as they are.
+            with suppress(ValueError):
+                declared = {sent: name for name, sent in names.items()}
+                slot.chunks[:] = [to_text(_renamed(json.loads("".join(slot.chunks)), declared))]
 
     def _read_end(self, end: Json, usage: Json | None) -> None:
         reply = self.reply
         reply.finish = end.get("stop_reason") or reply.finish
         reply.detail = (end.get("stop_details") or {}).get("explanation") or ""
+        reply.paused = reply.finish == "pause_turn"
         if not usage:
             return
-        counts = self._counts
-        counts.update((key, value) for key, value in usage.items() if value is not None)
-        read = count(counts, "cache_read_input_tokens")
-        written = count(counts, "cache_creation_input_tokens")
-        reply.hour_cache_tokens = count(counts, "cache_creation", "ephemeral_1h_input_tokens")
-        reply.usage = Usage(
-            input_tokens=count(counts, "input_tokens") + read + written,
-            output_tokens=count(counts, "output_tokens"),
-            cache_read_tokens=read,
-            cache_write_tokens=written,
-            reasoning_tokens=count(counts, "output_tokens_details", "thinking_tokens"),
-        )
+        self._counts.update((key, value) for key, value in usage.items() if value is not None)
+        reply.read_tariff(self._counts)
+        reply.charges = charges_of(self._counts)
+        reply.usage = sum((charge.usage for charge in reply.charges), Usage())
+
+
+def _renamed(arguments: Json, names: Mapping[str, str]) -> Json:
+    return {names.get(name, name): v for name, v in arguments.items()} if names else arguments
 
 
 def _block(part: Part) -> Json:

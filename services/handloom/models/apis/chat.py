@@ -9,10 +9,14 @@ import openai
 from handloom.models.adapter import Json, count
 from handloom.models.apis.openai_sdk import OpenAIAdapter, data_url
 from handloom.models.errors import ErrorKind
-from handloom.models.providers import DEEPSEEK, OPENAI, maker
-from handloom.models.request.turns import PDF, Call, Part, ReplyTurn, UserTurn
-from handloom.models.response.failures import reported
+from handloom.models.providers import DEEPSEEK, OPENAI, is_ollama, maker
+from handloom.models.request.media import JPEG, PDF, PNG, MediaLimits
+from handloom.models.request.turns import Call, Part, ReplyTurn, UserTurn
+from handloom.models.response import written_calls
+from handloom.models.response.call_pieces import CallPieces
+from handloom.models.response.failures import AttemptError, from_exception, reported
 from handloom.models.response.reply import Slot
+from handloom.models.settings import ModelSettings
 from handloom.models.text import blank, to_text
 from handloom_contracts.messages import Usage
 
@@ -35,6 +39,12 @@ class Chat(OpenAIAdapter):
         "error": "server_error",
     }
 
+    @classmethod
+    def media_limits(cls, model: ModelSettings) -> MediaLimits:
+        # Self-hosted servers can be relied on for no other type of image.
+        documents = () if is_ollama(model.name, model.base_url) else (PDF,)
+        return MediaLimits(frozenset({PNG, JPEG, *documents}))
+
     @cached_property
     def _deepseek(self) -> bool:
         return DEEPSEEK in (self.model.served_by, maker(self.model.name))
@@ -46,7 +56,7 @@ class Chat(OpenAIAdapter):
         return slot.fields
 
     def render(self) -> Json:
-        self._calls: dict[int | None, Slot] = {}
+        self._calls = CallPieces(lambda: self.reply.add("call"), self.offered)
         # Not every server enforces a schema that it accepts, so the prompt always asks too.
         system = self.system(enforced=False)
         messages: list[Json] = [{"role": "system", "content": system}] if system else []
@@ -92,6 +102,22 @@ class Chat(OpenAIAdapter):
     def open(self, client: openai.AsyncOpenAI, **request: Any) -> Any:
         return client.chat.completions.with_streaming_response.create(messages=[], **request)
 
+    async def send(self, client: Any, body: Json) -> None:
+        try:
+            await super().send(client, body)
+        except (openai.APIError, AttemptError) as error:
+            # Groq checks arguments itself. Its refusal holds the call, which goes on as any other
+            # bad call does, so that the model is told what to correct.
+            fields = from_exception(error).fields
+            written = fields.get("code") == "tool_use_failed" and fields.get("failed_generation")
+            if not (calls := written_calls.read(str(written or ""), self.offered)[0]):
+                raise
+            self.reply.slots[:] = [slot for slot in self.reply.slots if slot.kind != "call"]
+            for name, arguments in calls:
+                self.reply.call(name, arguments)
+            self.reply.finish = "tool_calls"
+        self._calls.finish()
+
     def read_whole(self, response: Json) -> None:
         self._read(response, "message")
 
@@ -102,7 +128,10 @@ class Chat(OpenAIAdapter):
         reply = self.reply
         reply.id = reply.id or response.get("id")
         if usage := response.get("usage"):
-            reply.usage = _usage(usage)
+            reply.usage, reply.cost = _usage(usage), _cost(usage)
+        reply.read_tariff(response)
+        for url in response.get("citations") or ():
+            reply.cite(url if isinstance(url, str) else None, None)
         for choice in (response.get("choices") or [])[:1]:
             self._read_message(choice.get(key) or {})
             if choice.get("error"):
@@ -114,6 +143,7 @@ class Chat(OpenAIAdapter):
         for name in "reasoning_content", "reasoning":
             if isinstance(text := message.get(name), str) and text:
                 self._reasoning[name] = self._reasoning.get(name, "") + text
+                self.reply.answer.may_omit_opening_tag = False
         for detail in message.get("reasoning_details") or ():
             self._read_detail(detail)
         content = message.get("content") or ""
@@ -121,6 +151,9 @@ class Chat(OpenAIAdapter):
             content = "".join(part["text"] for part in content if part.get("type") == "text")
         self.reply.write(content)
         self.reply.detail += message.get("refusal") or ""
+        for annotation in message.get("annotations") or ():
+            cited = annotation.get("url_citation") or {}
+            self.reply.cite(cited.get("url"), cited.get("title"))
         for call in message.get("tool_calls") or ():
             self._read_call(call)
 
@@ -139,22 +172,22 @@ class Chat(OpenAIAdapter):
     def _read_call(self, call: Json) -> None:
         function = call.get("function") or {}
         call_id, name = call.get("id") or "", function.get("name") or ""
-        index = call.get("index")
-        slot = self._calls.get(index) if self.streamed else None
-        if slot is None or _starts_another(slot, call_id, name):
-            slot = self._calls[index] = self.reply.add("call")
-        slot.id, slot.name = slot.id or call_id, slot.name or name
-        if arguments := function.get("arguments"):
-            slot.chunks.append(arguments if isinstance(arguments, str) else to_text(arguments))
+        arguments = function.get("arguments") or ""
+        arguments = arguments if isinstance(arguments, str) else to_text(arguments)
+        if self.streamed:
+            slot = self._calls.add(call.get("index"), call_id, name, arguments)
+        else:
+            slot = self.reply.call(name, arguments, call_id)
         if extra := call.get("extra_content"):
             slot.fields["extra_content"] = extra
 
 
-def _starts_another(slot: Slot, call_id: str, name: str) -> bool:
-    """Some servers give every call the same index, or none, and some give no ids."""
-    if not (name and slot.name):
-        return False
-    return call_id != slot.id if call_id else not slot.id
+def _cost(usage: Json) -> float | None:
+    """What OpenRouter charged, and what the provider did if the user's own key was used."""
+    if not isinstance(cost := usage.get("cost"), int | float):
+        return None
+    upstream = (usage.get("cost_details") or {}).get("upstream_inference_cost")
+    return float(cost + (upstream or 0) if usage.get("is_byok") else cost)
 
 
 def _usage(usage: Json) -> Usage:

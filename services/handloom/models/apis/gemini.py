@@ -16,8 +16,11 @@ from handloom.models.adapter import Adapter, Json, count
 from handloom.models.endpoint import Endpoint
 from handloom.models.errors import ErrorKind
 from handloom.models.request import schemas
-from handloom.models.request.turns import Call, Part, ReplyTurn, portable_name
+from handloom.models.request.media import MediaLimits
+from handloom.models.request.names import portable_name
+from handloom.models.request.turns import Call, Part, ReplyTurn
 from handloom.models.response.failures import reported
+from handloom.models.settings import ModelSettings
 from handloom.models.text import blank, to_text
 from handloom_contracts.messages import Usage
 
@@ -59,6 +62,10 @@ class Gemini(Adapter):
             async_client_args={"verify": tls, "ssl": tls},
         )
         return genai.Client(vertexai=False, api_key=endpoint.key, http_options=options)
+
+    @classmethod
+    def media_limits(cls, model: ModelSettings) -> MediaLimits:
+        return MediaLimits(image_size=7_000_000, total_size=19_000_000)
 
     def render(self) -> Json:
         contents: list[Json] = []
@@ -139,6 +146,9 @@ class Gemini(Adapter):
         for candidate in (response.get("candidates") or [])[:1]:
             for part in (candidate.get("content") or {}).get("parts") or ():
                 self._read_part(part)
+            for chunk in (candidate.get("groundingMetadata") or {}).get("groundingChunks") or ():
+                web = chunk.get("web") or {}
+                reply.cite(web.get("uri"), web.get("title"))
             if reason := candidate.get("finishReason"):
                 reply.finish, reply.detail = reason, candidate.get("finishMessage") or ""
 

@@ -10,7 +10,7 @@ from handloom.models.apis.raw import RawAdapter
 from handloom.models.endpoint import Endpoint
 from handloom.models.providers import OPENAI
 from handloom.models.request import schemas
-from handloom.models.request.turns import portable_name
+from handloom.models.request.names import portable_name
 from handloom.models.sdk_internals import forget_ambient_headers
 from handloom_contracts.messages import Media
 

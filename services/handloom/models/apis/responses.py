@@ -8,8 +8,10 @@ import openai
 from handloom.models.adapter import Json, count
 from handloom.models.apis.openai_sdk import OpenAIAdapter, data_url
 from handloom.models.errors import ErrorKind
-from handloom.models.request.turns import PDF, Call, Part, ReplyTurn
+from handloom.models.request.media import PDF
+from handloom.models.request.turns import Call, Part, ReplyTurn
 from handloom.models.response.failures import reported
+from handloom.models.response.reply import Slot
 from handloom.models.text import blank
 from handloom_contracts.messages import Usage
 
@@ -69,7 +71,7 @@ class Responses(OpenAIAdapter):
         match event.get("type"):
             case "response.output_text.delta":
                 if not self._writing:
-                    self.reply.add("text")
+                    self._start_text()
                     self._writing = True
                 self.reply.write(event["delta"])
             case "response.output_item.done":
@@ -80,6 +82,7 @@ class Responses(OpenAIAdapter):
     def read_whole(self, response: Json) -> None:
         reply = self.reply
         reply.id = response.get("id")
+        reply.read_tariff(response)
         if usage := response.get("usage"):
             reply.usage = Usage(
                 input_tokens=count(usage, "input_tokens"),
@@ -96,22 +99,27 @@ class Responses(OpenAIAdapter):
         reply.finish = reply.finish or reason or response.get("status")
         self._keep_what_can_go_back()
 
+    def _start_text(self) -> Slot:
+        self.reply.paragraph()
+        return self.reply.add("text")
+
     def _read_item(self, item: Json) -> None:
         reply = self.reply
         kept = {key: item[key] for key in ("id", "phase") if item.get(key)}
         if item["type"] == "message":
-            slot = reply.slots[-1] if self._writing else reply.add("text")
+            slot = reply.slots[-1] if self._writing else self._start_text()
             slot.fields = kept
             for part in item.get("content") or ():
                 if part["type"] == "refusal":
                     reply.finish, reply.detail = "refusal", part["refusal"]
                 elif not self._writing:
                     reply.write(part.get("text") or "")
+                for cited in part.get("annotations") or ():
+                    reply.cite(cited.get("url"), cited.get("title") or cited.get("filename"))
             self._writing = False
         elif item["type"] == "function_call":
-            slot = reply.add("call", **kept)
-            slot.id, slot.name = item.get("call_id") or "", item["name"]
-            slot.chunks.append(item.get("arguments") or "")
+            arguments = item.get("arguments") or ""
+            reply.call(item["name"], arguments, item.get("call_id") or "").fields = kept
         else:
             reply.add("opaque").fields = item
         self._done += 1

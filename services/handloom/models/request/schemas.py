@@ -1,5 +1,6 @@
 """Fits an output schema to the subset of JSON Schema that an API enforces, where it can."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,10 +22,12 @@ _MOST_NODES = 1000
 class Subset:
     keywords: frozenset[str]
     all_required: bool = False
+    most_optional: float = math.inf
+    most_unions: float = math.inf
 
 
 OPENAI = Subset(_CORE | _BOUNDS | {"exclusiveMinimum", "exclusiveMaximum", "multipleOf"}, True)
-ANTHROPIC = Subset(_CORE)
+ANTHROPIC = Subset(_CORE, most_optional=24, most_unions=16)
 GEMINI = Subset(_CORE | _BOUNDS)
 
 
@@ -40,6 +43,8 @@ def fit(schema: Schema, subset: Subset) -> Schema | None:
     try:
         fitted = fitter.visit({k: v for k, v in schema.items() if k != "$defs"}, 0)
     except _MisfitError:
+        return None
+    if fitter.optional > subset.most_optional or fitter.unions > subset.most_unions:
         return None
     return {**fitted, "$defs": fitter.used} if fitter.used else fitted
 
@@ -58,7 +63,7 @@ class _Fitter:
         self.definitions = definitions
         self.subset = subset
         self.used: Schema = {}
-        self.size = 0
+        self.size = self.optional = self.unions = 0
 
     def visit(self, schema: object, depth: int) -> Schema:
         if not isinstance(schema, dict) or depth > _DEEPEST:
@@ -78,6 +83,7 @@ class _Fitter:
         elif "anyOf" in node:
             if "type" in node:
                 raise _MisfitError
+            self.unions += 1
             node["anyOf"] = [self.visit(option, depth + 1) for option in node["anyOf"]]
         elif node.get("type") == "object":
             self._close(node, depth)
@@ -98,5 +104,6 @@ class _Fitter:
                 if not isinstance(field, dict) or field.get("default", ...) is not None:
                     raise _MisfitError
             node["required"] = list(properties)
+        self.optional += len(properties.keys() - set(node.get("required", ())))
         node["properties"] = {k: self.visit(v, depth + 1) for k, v in properties.items()}
         node["additionalProperties"] = False

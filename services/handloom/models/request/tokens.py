@@ -1,13 +1,16 @@
 """How large a prompt is, without a tokenizer: a fair guess, and a ceiling."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic_core import to_json
 
 from handloom.models import prices
 from handloom.models.model import Model
 from handloom.models.prompt import Prompt
-from handloom.models.request.turns import PDF
+from handloom.models.request.media import PDF
 from handloom.models.text import to_text
 from handloom_contracts.messages import Usage
 
@@ -20,6 +23,9 @@ _TOOL_PREAMBLE = 1024
 # The dearest known: gpt-4o-mini counts up to 48,169 tokens for one image.
 _PER_IMAGE = 50_000
 _UNKNOWN_WINDOW = 1_000_000
+# Tokenizers seldom join text across these pieces, so there are about as many tokens or more.
+_PIECE = re.compile(r"\W?[^\W\d_]{1,8}|\d{1,3}|[^\w\s]+")
+_SMALLEST_WINDOW = 2048
 
 
 @dataclass(slots=True)
@@ -55,6 +61,9 @@ def bound(model: Model, prompt: Prompt) -> Usage:
     if size.pdfs:
         # Pages compress without limit, so only the window bounds them.
         tokens = max(tokens, model.window or _UNKNOWN_WINDOW)
+    if _has_server_tools(model):
+        # What they fetch is billed as input, again at each of their steps.
+        tokens = max(tokens, model.window or 0, _UNKNOWN_WINDOW)
     # Rounded up by at most a sixteenth, so that the price of few sizes is ever worked out.
     tokens += -tokens % (1 << (tokens.bit_length() - 5))
     cost = prices.highest_cost(model, tokens)
@@ -64,6 +73,25 @@ def bound(model: Model, prompt: Prompt) -> Usage:
         output_tokens=model.output_limit,
         cost=cost or 0.0,
         unpriced_calls=int(cost is None),
+    )
+
+
+def was_cut(prompt: Prompt, counted: int) -> bool:
+    """Whether a server counted so few input tokens that it cannot have read the whole prompt."""
+    texts = [prompt.system, *(message.text for message in prompt.messages)]
+    texts += [call.arguments for message in prompt.messages for call in message.calls]
+    suspect = max(counted * 1.2, _SMALLEST_WINDOW)
+    if not counted or sum(map(len, texts)) / 4 <= suspect:
+        return False
+    return sum(len(_PIECE.findall(text)) for text in texts) > suspect
+
+
+def _has_server_tools(model: Model) -> bool:
+    """Such as web search, which the provider runs itself within one call."""
+    own = ("function", "custom")
+    tools = model.body.get("tools") or ()
+    return "mcp_servers" in model.body or any(
+        tool.get("type", "custom") not in own for tool in tools
     )
 
 
@@ -80,7 +108,8 @@ def _measure(prompt: Prompt) -> _Size:
             size.calls += 1
             size.arguments += _bytes(call.name) + _bytes(call.arguments)
         if message.native:
-            size.opaque += len(to_json(message.native.items))
+            items: Sequence[Any] = message.native.items
+            size.opaque += len(to_json([item for item in items if "reasoning" not in item]))
         for media in message.media:
             if media.media_type == PDF:
                 size.pdfs += len(media.base64) * 3 // 4

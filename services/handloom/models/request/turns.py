@@ -8,26 +8,25 @@ nothing after it, so a longer history starts with the same turns, as caches and 
 
 import json
 import re
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from handloom.models.request.media import GIF, JPEG, PDF, PNG, WEBP
+from handloom.models.request.names import checksum, portable_name
 from handloom.models.text import blank, clean, to_text
 from handloom_contracts.messages import Media, Message, Native, ToolCall
 
-PDF = "application/pdf"
-CONTINUE = "Continue."
-_MEDIA_TYPES = frozenset({PDF, "image/png", "image/jpeg", "image/gif", "image/webp"})
+_MEDIA_TYPES = frozenset({PDF, PNG, JPEG, GIF, WEBP})
 _ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 _UNANSWERED = Message(role="tool", text="This call was not run.", failed=True)
 
 Part = str | Media
 UserTurn = list[Part]
+CONTINUE: UserTurn = ["Continue."]
+"""Stands where an API needs a user's turn and the conversation has none."""
 
 
 @dataclass(slots=True)
@@ -57,6 +56,10 @@ class ReplyTurn:
     calls: list[Call]
     native: Native | None
 
+    @property
+    def paused(self) -> bool:
+        return self.native is not None and {"paused": True} in self.native.items
+
     def pieces(self, origin: str) -> list[Piece]:
         """The reply as its provider laid it out if it is going back there, and plain if not."""
         if self.native and self.native.origin == origin and (pieces := self._fill(self.native)):
@@ -79,15 +82,26 @@ class ReplyTurn:
             elif "call" in item:
                 value = self.calls[calls] if calls < len(self.calls) else None
                 calls += 1
-            pieces.append((value, item["fields"]))
+            if "fields" in item:
+                pieces.append((value, item["fields"]))
         return pieces if (chars, calls) == (len(self.text), len(self.calls)) else []
 
 
 Turn = UserTurn | ReplyTurn
 
 
-def portable(messages: Sequence[Message], *, tools: bool, media_in_results: bool) -> list[Turn]:
-    """Without `tools`, past calls are told as text. Media can move from results to a user turn."""
+def portable(
+    messages: Sequence[Message],
+    tools: Mapping[str, str],
+    *,
+    media_in_results: bool,
+    resumes: bool = False,
+) -> list[Turn]:
+    """`tools` maps each offered tool to its portable name. With none, past calls are told as text.
+
+    Media can move from results to a user turn. If the API `resumes` paused replies, they are kept
+    even when they have no text.
+    """
     turns: list[Turn] = []
     ids: set[str] = set()
     for message, results in _with_results(messages):
@@ -97,29 +111,23 @@ def portable(messages: Sequence[Message], *, tools: bool, media_in_results: bool
         text = _text(message)
         if message.failed and not blank(text):
             text += "\n[This reply was cut short.]"
-        calls = [_call(call, results, ids) for call in message.calls]
+        calls = [_call(call, results, ids, tools) for call in message.calls]
         if calls and not tools:
             _reply(turns, ReplyTurn(text, [], None))
             for call in calls:
                 told = f"[You called {call.name}({call.arguments}).]\n{call.labelled_result}"
                 _say(turns, [told, *call.media])
         else:
-            _reply(turns, ReplyTurn(text, calls, None if message.failed else message.native))
+            native = None if message.failed else message.native
+            _reply(turns, ReplyTurn(text, calls, native), resumes)
             for call in calls:
                 if call.media and not media_in_results:
                     _say(turns, [f"[Returned by the call {call.id} to {call.name}:]", *call.media])
         for unclaimed in results:
             _say(turns, _parts(unclaimed))
     if not _awaits_reply(turns):
-        turns.append([CONTINUE])
+        turns.append(CONTINUE)
     return turns
-
-
-@lru_cache(maxsize=4096)
-def portable_name(name: str) -> str:
-    if _NAME.fullmatch(name):
-        return name
-    return f"_{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:54]}_{_checksum(name)}"
 
 
 def _with_results(messages: Sequence[Message]) -> Iterator[tuple[Message, list[Message]]]:
@@ -141,10 +149,10 @@ def _say(turns: list[Turn], parts: list[Part]) -> None:
         turns.append(parts)
 
 
-def _reply(turns: list[Turn], reply: ReplyTurn) -> None:
-    if reply.calls or not blank(reply.text):
+def _reply(turns: list[Turn], reply: ReplyTurn, resumes: bool = False) -> None:
+    if reply.calls or not blank(reply.text) or (resumes and reply.paused):
         if not _awaits_reply(turns):
-            turns.append([CONTINUE])
+            turns.append(CONTINUE)
         turns.append(reply)
 
 
@@ -169,7 +177,7 @@ def _parts(message: Message) -> list[Part]:
     return parts
 
 
-def _call(call: ToolCall, results: list[Message], ids: set[str]) -> Call:
+def _call(call: ToolCall, results: list[Message], ids: set[str], names: Mapping[str, str]) -> Call:
     """Takes the call's result out of `results`, and adds its id to `ids`."""
     result = _UNANSWERED
     for position, candidate in enumerate(results):
@@ -178,7 +186,7 @@ def _call(call: ToolCall, results: list[Message], ids: set[str]) -> Call:
             break
     call_id = call.id
     while call_id in ids or not _ID.fullmatch(call_id):
-        call_id = f"c{_checksum(f'{len(ids)} {call_id}')}"
+        call_id = f"c{checksum(f'{len(ids)} {call_id}')}"
     ids.add(call_id)
     text, media = _text(result), []
     if result.media:
@@ -187,7 +195,8 @@ def _call(call: ToolCall, results: list[Message], ids: set[str]) -> Call:
         media = [part for part in parts if isinstance(part, Media)]
     arguments, parsed = _arguments(call.arguments)
     text = "(no text)" if blank(text) else text
-    return Call(call_id, portable_name(call.name), arguments, parsed, text, media, result.failed)
+    name = names.get(call.name) or portable_name(call.name)
+    return Call(call_id, name, arguments, parsed, text, media, result.failed)
 
 
 def _arguments(text: str) -> tuple[str, dict[str, Any]]:
@@ -205,7 +214,3 @@ def _arguments(text: str) -> tuple[str, dict[str, Any]]:
         pass
     wrapped = {"invalid_arguments": text}
     return to_text(wrapped), wrapped
-
-
-def _checksum(text: str) -> str:
-    return f"{zlib.crc32(text.encode(errors='surrogatepass')):08x}"

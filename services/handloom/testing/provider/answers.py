@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from handloom.errors import UsageError
 
-Finish: TypeAlias = Literal["stop", "length", "refusal", "safety"]
+Finish: TypeAlias = Literal["stop", "length", "refusal", "safety", "pause"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +47,7 @@ class Say:
     calls: Sequence[Call] = ()
     _: KW_ONLY
     finish: Finish = "stop"
+    """With "pause", Claude stops during a web search, and expects its reply to be sent back."""
     delay: float = 0
     """Seconds before the first byte."""
     chunk_delay: float = 0

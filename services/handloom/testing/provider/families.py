@@ -24,6 +24,11 @@ def is_deepseek(model: str) -> bool:
     return model.startswith("deepseek-")
 
 
+def is_ollama(model: str) -> bool:
+    """Ollama's names have a tag, as in `qwen3:8b`."""
+    return bool(re.fullmatch(r"[^/:]+:[^/:]+", model))
+
+
 def is_openai_reasoner(model: str) -> bool:
     return is_openai(model) and version(model) >= (5, 0) and "-chat" not in model
 

@@ -61,6 +61,8 @@ class Reply:
 
 def compose(say: Say, request: Request, *, reasons: bool) -> Reply:
     text, calls, finish = say.text, list(say.calls), say.finish
+    if finish == "pause" and request.api != "anthropic":
+        raise UsageError("Only Claude pauses a turn. Give this model another finish.")
     characters = len(text) + sum(len(call.name) + len(as_text(call.arguments)) for call in calls)
     reasoning = _given(say.reasoning_tokens, _THOUGHT_TOKENS if reasons else 0)
     output = _given(say.output_tokens, reasoning + math.ceil(characters / CHARACTERS_PER_TOKEN))

@@ -19,7 +19,7 @@ Role: TypeAlias = Literal["user", "assistant", "tool"]
 CHARACTERS_PER_TOKEN = 4
 _TOKENS_PER_MESSAGE = 3
 _TOKENS_PER_MEDIA = 256
-_INTRODUCTION = re.compile(r"You are ([A-Za-z0-9_:-]+)\.")
+_INTRODUCTION = re.compile(r"You are ([^\s.,]+)\.")
 
 
 @dataclass(slots=True)

@@ -13,9 +13,11 @@ from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from handloom.errors import UsageError
+from handloom.testing.provider.answers import Say
 from handloom.testing.provider.apis import ENDPOINTS, Endpoint
 from handloom.testing.provider.delivery import deliver, send_error
 from handloom.testing.provider.errors import ApiError, Rejection
+from handloom.testing.provider.families import is_ollama
 from handloom.testing.provider.loopback import serving
 from handloom.testing.provider.request import Request
 from handloom.testing.provider.script import Player, Script
@@ -126,18 +128,25 @@ class ScriptedProvider:
         except ApiError as error:
             self.rejections.append(Rejection(endpoint.api, error.rule, error.message, body))
             raise
-        window = self.windows.get(request.model)
-        if window is not None and request.input_tokens > window:
+        if window := self._exceeded_window(request):
             if self._record:
                 self.overflows.append(request)
-            raise endpoint.wire.overflow(request, window)
-        if self._record:
+            if not is_ollama(request.model):
+                raise endpoint.wire.overflow(request, window)
+        elif self._record:
             self.requests.append(request)
         return request
 
+    def _exceeded_window(self, request: Request) -> int | None:
+        window = self.windows.get(request.model)
+        return window if window and request.input_tokens > window else None
+
     async def _answer(self, endpoint: Endpoint, request: Request, send: Send) -> None:
         try:
-            await deliver(send, endpoint, request, await self._player.answer(request))
+            # Ollama cuts a prompt to its window, and answers whatever is left.
+            window = self._exceeded_window(request)
+            cut = Say("I read only a part of that.", input_tokens=window) if window else None
+            await deliver(send, endpoint, request, cut or await self._player.answer(request))
         except asyncio.CancelledError:
             raise
         except BaseException as error:  # `pytest.fail` in a script raises no ordinary Exception.

@@ -1,4 +1,5 @@
 from handloom.testing.provider import seals
+from tests.models.common import picture
 from tests.testing.provider.twins.common import (
     CLOSED,
     OPEN,
@@ -56,6 +57,23 @@ def marked(count):
     return after(user([TEXT | {"cache_control": {"type": "ephemeral"}}] * count))
 
 
+def shown(*images, **changes):
+    sources = [{"media_type": i.media_type, "data": i.base64, **changes} for i in images]
+    return after(user([{"type": "image", "source": {"type": "base64", **s}} for s in sources]))
+
+
+def taking(schema):
+    return post(tools=[TOOL | {"input_schema": schema}])
+
+
+def fields(count, field=STRING, **changes):
+    return output(closed(**{f"f{n}": field for n in range(count)}) | changes)
+
+
+SEARCH = {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {}}
+FOUND = {"type": "web_search_tool_result", "tool_use_id": "s", "content": []}
+UNION = {"anyOf": [STRING, {"type": "null"}]}
+DOT, WIDE = picture(1, 1), picture(2001, 1)
 DOCUMENT = {"type": "document", "source": {"type": "base64", "data": "AA=="}}
 FORCED = post(tool_choice={"type": "any"})
 LENIENT = thought()(
@@ -64,6 +82,19 @@ LENIENT = thought()(
 )
 
 TWINS = [
+    ("last-turn", after(assistant([TEXT, SEARCH])), after(assistant([TEXT]))),
+    ("server-tool", after(assistant([SEARCH, FOUND]), user()), after(assistant([SEARCH]), user())),
+    ("server-tool", after(assistant([SEARCH, FOUND]), user()), after(assistant([FOUND]), user())),
+    ("image-size", shown(picture(1, 8000)), shown(picture(1, 8001))),
+    ("image-size", shown(*[WIDE] * 20), shown(*[WIDE] * 21)),
+    ("image-size", shown(DOT), shown(DOT, data="A" * 10_500_000)),
+    ("image-count", shown(*[DOT] * 100), shown(*[DOT] * 101)),
+    ("image-type", shown(DOT), shown(DOT, media_type="image/jpeg")),
+    ("schema", taking(closed(a=UNION)), taking(CLOSED | {"oneOf": [CLOSED]})),
+    ("schema", taking(closed(city=STRING)), taking(closed(城市=STRING))),
+    ("schema", taking(closed(a={"items": STRING})), taking(closed(a={"items": [STRING]}))),
+    ("schema", fields(24, required=[]), fields(25, required=[])),
+    ("schema", fields(16, UNION), fields(17, UNION)),
     ("key", post, post.header("x-api-key", None)),
     ("version", post, post.header("anthropic-version", None)),
     ("output-limit", post, post(max_tokens=None)),

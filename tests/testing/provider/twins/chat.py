@@ -1,5 +1,5 @@
 from handloom.testing.provider import seals
-from tests.testing.provider.twins.common import CLOSED, OPEN, Post, assistant, user
+from tests.testing.provider.twins.common import CLOSED, OPEN, Post, assistant, closed, user
 
 TOOLS = [{"type": "function", "function": {"name": "add", "parameters": CLOSED}}]
 SYSTEM = {"role": "system", "content": "Be brief."}
@@ -35,6 +35,12 @@ def output(schema, on=post):
     return on(response_format={"type": "json_schema", "json_schema": spec})
 
 
+def taking(schema):
+    return post(tools=[{"type": "function", "function": {"name": "add", "parameters": schema}}])
+
+
+GIF = user([{"type": "image_url", "image_url": {"url": "data:image/gif;base64,AA=="}}])
+PDF = user([{"type": "file", "file": {"file_data": "data:application/pdf;base64,AA=="}}])
 USAGE = post(stream_options={"include_usage": True})
 JSON = post(response_format={"type": "json_object"})
 FORCED = deepseek(tool_choice="required")
@@ -42,6 +48,14 @@ DEVELOPER = post(messages=[SYSTEM | {"role": "developer"}, user()])
 IMAGE = [{"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}}]
 
 TWINS = [
+    ("media-type", local(messages=[GIF]), local(messages=[GIF], model="llama3:8b")),
+    ("media-type", local(messages=[PDF]), local(messages=[PDF], model="llama3:8b")),
+    ("schema", taking(CLOSED), taking(CLOSED | {"anyOf": [CLOSED]})),
+    (
+        "schema",
+        taking(closed(a={"type": "array", "items": {}})),
+        taking(closed(a={"type": "array"})),
+    ),
     ("key", local.header("authorization", None), post.header("authorization", None)),
     ("empty", post, post(messages=[])),
     ("empty", post(tools=TOOLS), post(tools=[])),

@@ -7,7 +7,7 @@ from operator import itemgetter
 from handloom.testing.provider import families, seals
 from handloom.testing.provider.errors import reject
 from handloom.testing.provider.request import Json, Request
-from handloom.testing.provider.rules import common, schemas
+from handloom.testing.provider.rules import common, images, schemas
 
 _CALL_ID = re.compile(r"[a-zA-Z0-9_-]+")
 _STRICTER_VERSION = "2026-10-21"
@@ -29,7 +29,8 @@ def check(request: Request) -> None:
     _check_parameters(request)
     _check_tools(request)
     turns = _turns(request.body["messages"])
-    if turns[-1][0] == "assistant" and families.version(request.model) >= (4, 6):
+    paused = turns[-1][1][-1]["type"].endswith(("_tool_use", "_tool_result"))
+    if turns[-1][0] == "assistant" and not paused and families.version(request.model) >= (4, 6):
         reject(
             "last-turn",
             "This model does not support assistant message prefill. "
@@ -37,6 +38,8 @@ def check(request: Request) -> None:
         )
     _check_blocks(request, turns)
     _check_pairing(turns)
+    _check_server_tools(turns)
+    images.check([block for _, blocks in turns for block in blocks])
     _check_thinking(request, turns)
 
 
@@ -69,6 +72,9 @@ def _check_tools(request: Request) -> None:
     for tool in tools:
         if tool.get("type", "custom") == "custom" and tool["input_schema"].get("type") != "object":
             reject("schema", f"tools.{tool['name']}.input_schema.type: Input should be 'object'")
+        common.check_schema(
+            f"tool {tool['name']!r}", schemas.anthropic_tool(tool.get("input_schema", {}))
+        )
         if tool.get("strict"):
             faults = schemas.anthropic_strict(tool["input_schema"])
             common.check_schema(f"tool {tool['name']!r}", faults)
@@ -162,6 +168,17 @@ def _check_pairing(turns: list[_Turn]) -> None:
                 + ", ".join(waiting),
             )
         waiting = called
+
+
+def _check_server_tools(turns: list[_Turn]) -> None:
+    """Only a paused turn, at the very end, may hold a server tool's call without its result."""
+    for turn in turns:
+        used = {block["id"] for block in turn[1] if block["type"] == "server_tool_use"}
+        answered = {b["tool_use_id"] for b in turn[1] if b["type"] == "web_search_tool_result"}
+        results = {block.get("tool_use_id") for block in turn[1]}
+        waits = turn is turns[-1] or any(block["type"] == "tool_use" for block in turn[1])
+        if answered - used or (used - results and not waits):
+            reject("server-tool", "`server_tool_use` and its result block must come together.")
 
 
 def _new_call_id(call_id: str, used: set[str]) -> str:

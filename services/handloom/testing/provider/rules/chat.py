@@ -35,6 +35,12 @@ def check(request: Request) -> None:
         _check_deepseek(request)
     else:
         _check_template(request)
+    media = {kind for message in request.messages for kind in message.media}
+    if families.is_ollama(request.model) and media & {"application/pdf", "image/gif"}:
+        reject(
+            "media-type",
+            "invalid message format" if "application/pdf" in media else "invalid image input",
+        )
 
 
 def _check_message(request: Request, message: Json) -> None:

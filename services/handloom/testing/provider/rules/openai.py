@@ -29,6 +29,8 @@ def check_parameters(request: Request) -> None:
 def check_tools(request: Request, functions: list[Json]) -> None:
     common.check_names(request, (function["name"] for function in functions), common.PLAIN_NAME)
     for function in functions:
+        faults = schemas.openai_tool(function.get("parameters") or {})
+        common.check_schema(f"function {function['name']!r}", faults)
         if function.get("strict"):
             faults = schemas.openai_strict(function["parameters"])
             common.check_schema(f"function {function['name']!r}", faults)

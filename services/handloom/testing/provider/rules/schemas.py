@@ -7,6 +7,8 @@ from graphlib import CycleError, TopologicalSorter
 from handloom.testing.provider.request import Json
 
 _LOOKAROUND = re.compile(r"\(\?<?[=!]")
+_PROPERTY_KEY = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
+_COMBINERS = ("anyOf", "oneOf", "allOf")
 _NOT_IN_OPENAI = ("oneOf", "allOf", "default", "uniqueItems")
 _NOT_IN_ANTHROPIC = (
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
@@ -14,6 +16,27 @@ _NOT_IN_ANTHROPIC = (
 )
 _NOT_IN_GEMINI_OUTPUT = ("const", "pattern", "allOf")
 _NOT_IN_OPENAPI = ("$ref", "$defs", "$schema", "const", "oneOf", "allOf", "additionalProperties")
+
+
+def openai_tool(schema: Json) -> Iterator[str]:
+    yield from _forbidden(schema, (*_COMBINERS, "enum", "not"))
+    for node, _ in _walk(schema):
+        if _is(node, "array") and not isinstance(node.get("items"), dict):
+            yield "array schema missing items"
+
+
+def anthropic_tool(schema: Json) -> Iterator[str]:
+    yield from _forbidden(schema, _COMBINERS)
+    if not all(map(_PROPERTY_KEY.fullmatch, schema.get("properties", ()))):
+        yield f"property keys should match pattern '^{_PROPERTY_KEY.pattern}$'"
+    for node, _ in _walk(schema):
+        older = (
+            isinstance(node.get("items"), list)
+            or not isinstance(node.get("required", []), list)
+            or any(isinstance(node.get(f"exclusive{end}imum"), bool) for end in ("Min", "Max"))
+        )
+        if older:
+            yield "it must match JSON Schema draft 2020-12"
 
 
 def openai_strict(schema: Json) -> Iterator[str]:
@@ -38,9 +61,14 @@ def openai_strict(schema: Json) -> Iterator[str]:
 
 
 def anthropic_strict(schema: Json) -> Iterator[str]:
+    optional = unions = 0
     for node, _ in _walk(schema):
         yield from _forbidden(node, _NOT_IN_ANTHROPIC)
         yield from _open_object(node)
+        optional += len(node.get("properties", {}).keys() - set(node.get("required", ())))
+        unions += "anyOf" in node or isinstance(node.get("type"), list)
+    if optional > 24 or unions > 16:
+        yield "it has more than 24 optional parameters, or more than 16 with union types"
     if _is_recursive(schema, required_only=False):
         yield "recursive schemas are not supported"
 

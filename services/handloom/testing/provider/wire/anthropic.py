@@ -10,7 +10,13 @@ from handloom.testing.provider.reply import THOUGHT, Reply, argument_pieces
 from handloom.testing.provider.request import Json, Message, Request, Role
 from handloom.testing.provider.wire.sse import PAUSE, event
 
-_STOP = {"stop": "end_turn", "length": "max_tokens", "refusal": "refusal", "safety": "refusal"}
+_STOP = {
+    "pause": "pause_turn",
+    "stop": "end_turn",
+    "length": "max_tokens",
+    "refusal": "refusal",
+    "safety": "refusal",
+}
 _ERROR_TYPES = {
     401: "authentication_error",
     402: "billing_error",
@@ -50,12 +56,20 @@ def read(path: str, headers: Mapping[str, str], body: Json) -> Request:
 
 
 def write(request: Request, reply: Reply) -> Json:
-    content = [_thinking(request)] if reply.reasons else []
+    last = seals.content_blocks(request.body["messages"][-1]["content"])[-1]
+    content: list[Json] = []
+    if last["type"] == "server_tool_use":
+        content.append({"type": "web_search_tool_result", "tool_use_id": last["id"], "content": []})
+    elif reply.reasons:
+        content.append(_thinking(request))
     if reply.text:
         content.append({"type": "text", "text": reply.text})
     for index, call in enumerate(reply.calls):
         use = {"id": reply.call_id(index, "toolu"), "input": reply.arguments_object(index)}
         content.append({"type": "tool_use", "name": call.name, **use})
+    if reply.finish == "pause":
+        search = {"id": f"srvtoolu_{reply.id}", "name": "web_search", "input": {"query": "news"}}
+        content.append({"type": "server_tool_use", **search})
     stop = "tool_use" if reply.calls and reply.finish == "stop" else _STOP[reply.finish]
     category = "general_harms" if reply.finish == "safety" else None
     usage = reply.usage
@@ -93,6 +107,8 @@ def stream(request: Request, reply: Reply) -> Iterator[bytes]:
         elif block["type"] == "text":
             empty = {"text": ""}
             deltas = [{"type": "text_delta", "text": word} for word in reply.words]
+        elif block["type"] != "tool_use":
+            empty, deltas = {}, []
         else:
             empty = {"input": {}}
             # A call without arguments streams an empty string, not `{}`.
