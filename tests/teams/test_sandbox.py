@@ -140,6 +140,24 @@ def test_a_project_that_is_its_own_virtual_environment_shows_only_packages(tmp_p
     assert worker.stdout == "imported\n", worker.stderr
 
 
+@pytest.mark.parametrize("file", ["shop/team.py", "shop.py"])
+def test_an_installed_project_cannot_be_read(tmp_path, file):
+    venv.create(tmp_path / "venv", symlinks=True)
+    packages = next(tmp_path.glob("venv/lib/*/site-packages"))
+    (packages / file).parent.mkdir(exist_ok=True)
+    (packages / file).write_text(f"KEY = 'the-workers-secret'\n{WORKER}")
+    (packages / "library.py").write_text("print('imported')")
+    code = f"python -c 'import library'; grep -rls the-workers-secret '{packages}'"
+    module = file.removesuffix(".py").replace("/", ".")
+    worker = subprocess.run(
+        [tmp_path / "venv/bin/python", "-c", f"import {module}", "False", code],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        capture_output=True,
+        text=True,
+    )
+    assert worker.stdout == "imported\n", worker.stderr
+
+
 async def test_only_scratch_space_can_be_written():
     places = ["/", "/dev", "/usr/bin", site.getsitepackages()[0], "/proc/sys/vm/swappiness"]
     places += ["/proc/1/mem", ".", "/tmp", "/dev/shm"]

@@ -52,6 +52,8 @@ class Report(BaseModel):
         (SALES.shop.unique(), ["北", "b"]),
         (SALES.columns, ["shop", "sold", "price"]),
         (SALES.sold.sum(), 6),
+        (SALES.astype({"shop": "category"}).dtypes[:2], {"shop": "category", "sold": "int64"}),
+        ({1: "a", "1": "b"}, [[1, "a"], ["1", "b"]]),
         (pd.Series(pd.to_datetime(["2026-01-02", None])), ["2026-01-02T00:00:00", None]),
         (pd.Series([1, None], dtype="Int64"), [1, None]),
         (pd.Series([7], index=[pd.Period("2026-01")]), {"2026-01": 7}),
@@ -105,7 +107,7 @@ def test_data_for_code_keeps_its_media_fields():
 def test_a_result_that_cannot_be_read_does_not_look_like_a_call_that_failed():
     loop = []
     loop.append(loop)
-    for value in loop, {"rows": (1 / 0 for _ in "a")}, Report(body=object()):
+    for value in loop, {"rows": (1 / 0 for _ in "a")}, Report(body=object()), 10**5000:
         assert as_result(value).text.startswith("The call was made")
 
 

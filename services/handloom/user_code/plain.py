@@ -42,7 +42,10 @@ def plain(value: Any) -> Any:
             return "Infinity" if value > 0 else "-Infinity"
         return None if math.isnan(value) else float(value)
     if isinstance(value, dict):
-        return {_key(key): plain(item) for key, item in value.items()}
+        pairs = [(_key(key), plain(item)) for key, item in value.items()]
+        # JSON's keys are text, so 1 and "1" would become one entry.
+        is_distinct = len({str(key) for key, _ in pairs}) == len(pairs)
+        return dict(pairs) if is_distinct else [list(pair) for pair in pairs]
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if (simpler := _simpler(value)) is not value:
@@ -107,6 +110,8 @@ def _from_bytes(content: bytes) -> str | Media | dict[str, str]:
 
 
 def _from_numpy(numpy: Any, value: Any) -> Any:
+    if isinstance(value, numpy.dtype):
+        return str(value)
     if not isinstance(value, numpy.ndarray | numpy.generic):
         return value
     if value.dtype.names and value.ndim == 0:
@@ -120,7 +125,7 @@ def _from_numpy(numpy: Any, value: Any) -> Any:
 def _from_pandas(pandas: Any, value: Any) -> Any:
     if value is pandas.NA or value is pandas.NaT:
         return None
-    if isinstance(value, pandas.Period | pandas.Interval):
+    if isinstance(value, pandas.Period | pandas.Interval | pandas.api.extensions.ExtensionDtype):
         return str(value)
     if not isinstance(value, pandas.DataFrame | pandas.Series):
         return value

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any, Literal
 
-from pydantic_core import to_jsonable_python
+from pydantic_core import from_json, to_json, to_jsonable_python
 
 from handloom.errors import UsageError
 from handloom.user_code.plain import MEDIA_SIGNATURES, plain
@@ -12,7 +12,7 @@ from handloom_contracts.messages import Media, Message
 
 
 def jsonable(value: object) -> Any:
-    return _converted(value, lambda value: to_jsonable_python(value, inf_nan_mode="null"))
+    return _converted(value, _readable_json)
 
 
 def is_finite(value: object) -> bool:
@@ -54,6 +54,12 @@ def _detach_media(data: Any, found: list[Media]) -> Any:
         return data
     found.append(data)
     return f"(attachment {len(found)})"
+
+
+def _readable_json(value: object) -> Any:
+    data = to_jsonable_python(value, inf_nan_mode="null")
+    from_json(to_json(data))  # A huge integer can be written, but not read back.
+    return data
 
 
 def _converted(value: object, convert: Callable[[object], Any]) -> Any:

@@ -8,17 +8,18 @@ import asyncio
 import logging
 from typing import Any, cast
 
-from mcp import Client, MCPError, types
-from mcp.shared.exceptions import SessionNotFoundError
+from mcp import Client, types
 
 from handloom.errors import StepError
-from handloom.tools.base import Arguments, OutcomeUnknownError, ToolError
+from handloom.tools.base import Arguments, OutcomeUnknownError, ToolError, lost_result
+from handloom.tools.mcp.failures import explain, hides_an_effect, is_denial, is_refusal
+from handloom.tools.mcp.results import message_of
 from handloom.tools.mcp.server import Server
-from handloom.tools.mcp.transport import explain, is_denial, open_client
+from handloom.tools.mcp.transport import open_client
+from handloom_contracts.messages import Message
 
 logger = logging.getLogger(__name__)
 
-_LOST = (types.CONNECTION_CLOSED, types.REQUEST_TIMEOUT, types.PARSE_ERROR)
 _RECONNECT_SECONDS = 0.25
 
 
@@ -70,20 +71,25 @@ class Connection:
     async def tools(self) -> list[types.Tool]:
         return (await self._live_session()).tools
 
-    async def call(self, tool: str, arguments: Arguments, key: str) -> types.CallToolResult:
+    async def call(self, tool: str, arguments: Arguments, key: str) -> Message:
         session = await self._live_session()
         meta = cast("Any", {"handloom/idempotency-key": key})
         session.calls += 1
         try:
-            return await session.client.result().call_tool(tool, arguments, meta=meta)
-        except MCPError as error:
+            result = await session.client.result().call_tool(tool, arguments, meta=meta)
+        except Exception as error:
             session.has_failed = True
-            refused = isinstance(error, SessionNotFoundError) or is_denial(error)
-            if error.code in _LOST and not refused:
-                raise OutcomeUnknownError from error
-            raise ToolError(f"MCP server {self._server.name!r}: {explain(error)}") from None
+            kind = ToolError if is_refusal(error) else OutcomeUnknownError
+            raise kind(f"MCP server {self._server.name!r}: {explain(error)}") from None
         finally:
             session.calls -= 1
+        try:
+            message = message_of(result)
+        except (ValueError, RecursionError) as error:
+            return lost_result(error)
+        if hides_an_effect(result, any(t.name == tool and t.output_schema for t in session.tools)):
+            raise OutcomeUnknownError(message.text)
+        return message
 
     async def close(self) -> None:
         if checking := self._checking:

@@ -1,26 +1,33 @@
 """An MCP server's tools, over stdio or streamable HTTP."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 from urllib.parse import urlsplit
+from zlib import crc32
 
 from handloom.errors import UsageError
-from handloom.tools.base import Arguments, Effect, ToolError, ToolOptions, Toolset
+from handloom.models import ToolSchema
+from handloom.tools.base import (
+    Arguments,
+    Effect,
+    OutcomeUnknownError,
+    ToolError,
+    ToolOptions,
+    Toolset,
+)
+from handloom.tools.json_schema import schema_problems
 from handloom.tools.mcp.server import Server
 from handloom.user_code.calling import call
 from handloom.user_code.context import Context
 from handloom.user_code.options import checked_name, checked_seconds, is_name_character
-from handloom_contracts.messages import Media, Message
+from handloom_contracts.messages import Message
 
 if TYPE_CHECKING:
-    from mcp import types
-
     from handloom.tools.mcp.connection import Connection
-
-_SHOWN = {"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"}
 
 
 class MCPTools(Toolset):
@@ -76,8 +83,8 @@ class MCPTools(Toolset):
         self._options = {tool: defaults | own for tool, own in (options or {}).items()}
         self._connection: Connection | None = None
         # A mistake in the options shows now, and not in the middle of a run.
-        for tool, chosen in {name: defaults, **self._options}.items():
-            _ServerTool(self, tool, "", {}, chosen)
+        for tool, chosen in [(name, defaults), *self._options.items()]:
+            _ServerTool(self, tool, ToolSchema(_valid_name(tool), "", {}), chosen)
 
     def __repr__(self) -> str:
         return f"MCPTools({self.name!r})"
@@ -90,18 +97,13 @@ class MCPTools(Toolset):
                 f"MCP server {self.name!r} has no tool {min(unknown)!r}. "
                 f"It has: {', '.join(listed) or 'none'}."
             )
-        tools: dict[str, Effect] = {}
-        for name, each in listed.items():
-            if name in self._exclude or (self._only is not None and name not in self._only):
-                continue
-            options = self._options.get(name, self._defaults)
-            tool = _ServerTool(self, name, each.description or "", each.input_schema, options)
-            if tools.setdefault(tool.name, tool) is not tool:
-                raise UsageError(
-                    f"Two tools of MCP server {self.name!r} would be offered as {tool.name!r}. "
-                    f"Exclude {name!r}, or shorten the prefix."
-                )
-        return list(tools.values())
+        only = listed if self._only is None else self._only
+        chosen = [tool for tool in listed if tool in only and tool not in self._exclude]
+        tools = []
+        for tool, name in self._offered_names(chosen).items():
+            schema = ToolSchema(name, listed[tool].description or "", listed[tool].input_schema)
+            tools.append(_ServerTool(self, tool, schema, self._options.get(tool, self._defaults)))
+        return tools
 
     async def close(self) -> None:
         if self._connection:
@@ -117,58 +119,44 @@ class MCPTools(Toolset):
             self._connection = self._connection or module.Connection(self._server)
         return self._connection
 
-    def offered_as(self, tool: str) -> str:
-        """A server may put any character in a name, such as a slash or a space."""
-        return "".join(c if is_name_character(c) else "_" for c in self._prefix + tool)[:64]
+    def _offered_names(self, tools: Sequence[str]) -> dict[str, str]:
+        """A server may put any character in a name, and two names must not become one."""
+        names = {tool: _valid_name(self._prefix + tool) for tool in tools}
+        uses = Counter(names.values())
+        for tool, name in names.items():
+            if uses[name] > 1 and name != self._prefix + tool:
+                names[tool] = f"{name[:55]}_{crc32(tool.encode()):08x}"
+        return names
+
+
+def _valid_name(name: str) -> str:
+    return "".join(c if is_name_character(c) else "_" for c in name)[:64]
 
 
 class _ServerTool(Effect):
+    stoppable = False
+    """The server may go on with a call that has timed out."""
+
     def __init__(
-        self, server: MCPTools, name: str, description: str, schema: Arguments, options: ToolOptions
+        self, toolset: MCPTools, own_name: str, offered: ToolSchema, options: ToolOptions
     ) -> None:
-        super().__init__(server.offered_as(name), description, schema, options)
-        self._server, self._own_name = server, name
+        super().__init__(offered.name, offered.description, offered.parameters, options)
+        self._toolset, self._own_name = toolset, own_name
+
+    @property
+    def keyed(self) -> bool:
+        return not self.read_only
 
     def check(self, arguments: Arguments) -> None:
         """A rule for approval can then trust the types, even if the server would convert them."""
-        from jsonschema import Draft202012Validator, exceptions, validators
-        from referencing import Registry
-
-        schema = self.schema.parameters
-        dialect = validators.validator_for(schema, Draft202012Validator)
-        # With an empty registry, no `$ref` is ever fetched.
-        errors = dialect(schema, registry=Registry()).iter_errors(arguments)
-        if error := exceptions.best_match(errors):
-            raise ToolError(f"Invalid arguments: {error.json_path}: {error.message}")
+        if problems := schema_problems(self.schema.parameters, arguments):
+            raise ToolError(f"Invalid arguments: {problems}")
 
     async def run(self, arguments: Arguments, ctx: Context) -> Message:
-        connection = await self._server.connection()
-        result = await connection.call(self._own_name, arguments, ctx.idempotency_key)
-        parts = [_part(block) for block in result.content]
-        text = "\n".join(part for part in parts if isinstance(part, str))
-        return Message(
-            role="tool",
-            text=text if parts or result.structured_content is not None else "Done.",
-            data=None if text else result.structured_content,
-            media=tuple(part for part in parts if isinstance(part, Media)),
-            failed=result.is_error,
-        )
-
-
-def _part(block: "types.ContentBlock") -> str | Media:
-    from mcp import types
-
-    match block:
-        case types.TextContent(text=text):
-            return text
-        case types.ResourceLink():
-            return f"{block.name}: {block.uri}"
-        case types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
-            return text
-        case types.EmbeddedResource(resource=types.BlobResourceContents() as resource):
-            kind, data = resource.mime_type or "unknown", resource.blob
-        case types.ImageContent() | types.AudioContent():
-            kind, data = block.mime_type, block.data
-    if kind in _SHOWN:
-        return Media(media_type=kind, base64=data)
-    return f"(Content of type {kind} was left out.)"
+        connection = await self._toolset.connection()
+        try:
+            return await connection.call(self._own_name, arguments, ctx.idempotency_key)
+        except OutcomeUnknownError as error:
+            if self.read_only and not self.recover:
+                raise ToolError(str(error)) from None  # It has no effect to be in doubt of.
+            raise

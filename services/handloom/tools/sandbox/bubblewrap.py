@@ -26,9 +26,9 @@ _BECOME_NOBODY = (
 )
 
 
-def isolate(command: list[str], folder_bytes: int) -> list[str]:
+def isolate(command: list[str], folder_bytes: int, own_code: Iterable[Path]) -> list[str]:
     """`command`, as process 1 of a sandbox whose writable folders hold `folder_bytes` each."""
-    bwrap, files = _find_bwrap(), _files()
+    bwrap, files = _find_bwrap(), _files(own_code)
     sandbox = [
         bwrap,
         *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
@@ -61,7 +61,7 @@ def _find_bwrap() -> str:
     )
 
 
-def _files() -> list[str]:
+def _files(own_code: Iterable[Path]) -> list[str]:
     """The options that show the system's programs and this Python, and none of the worker's."""
     interpreter = Path(sys.executable).resolve()
     system = _existing(_SYSTEM)
@@ -76,7 +76,10 @@ def _files() -> list[str]:
         alias = Path(sys.executable).with_name(name)
         if not _within(alias, shown | links.keys()):
             links[alias] = interpreter
-    hidden = {path for path in _private(libraries) - shown if _within(path, shown)}
+    private = _private(libraries) | _existing(own_code)
+    hidden = {path for path in private - shown if _within(path, shown)}
+    hidden_files = set(filter(Path.is_file, hidden))
+    hidden -= hidden_files
 
     # Left to itself, bubblewrap would make parent folders that only their owner can enter.
     mounts = {parent: ["--dir", parent] for path in (*shown, *links) for parent in path.parents}
@@ -85,6 +88,7 @@ def _files() -> list[str]:
     mounts |= {path: ["--ro-bind", path, path] for path in shown}
     mounts |= {path: ["--symlink", target, path] for path, target in links.items()}
     mounts |= {path: ["--tmpfs", path] for path in hidden}
+    mounts |= {path: ["--ro-bind", "/dev/null", path] for path in hidden_files}
     # Parents go first, so that a hidden project can still hold the virtual environment.
     options = [word for path in sorted(mounts) for word in mounts[path]]
     options += [word for path in hidden for word in ("--remount-ro", path)]

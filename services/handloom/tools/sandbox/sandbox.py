@@ -1,6 +1,7 @@
 """Runs code that a model wrote, away from the worker's network, files and secrets."""
 
 import asyncio
+import inspect
 import json
 import math
 import os
@@ -9,7 +10,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, cast
 
@@ -59,6 +60,9 @@ class Sandbox:
     """Bytes."""
     unsafe_no_isolation: bool = False
     """Run without bubblewrap. The code can then read and reach all that the worker can."""
+    _own_code: tuple[Path, ...] = field(
+        default_factory=lambda: _callers_code(), init=False, repr=False, compare=False
+    )
 
     def __post_init__(self) -> None:
         if not (isinstance(self.timeout, int | float) and 0 < self.timeout < math.inf):
@@ -118,7 +122,11 @@ class Sandbox:
 
     def _command(self) -> list[str]:
         runner = [sys.executable, "-I", "-S", "-c", _RUNNER.read_text()]
-        return runner if self.unsafe_no_isolation else bubblewrap.isolate(runner, self.memory)
+        return (
+            runner
+            if self.unsafe_no_isolation
+            else bubblewrap.isolate(runner, self.memory, self._own_code)
+        )
 
     def _job(self, blocks: Sequence[CodeBlock]) -> bytes:
         job = {
@@ -140,6 +148,19 @@ class Sandbox:
             "processes": f"{_MAX_PROCESSES}, threads included",
             None: "",
         }[limit]
+
+
+def _callers_code() -> tuple[Path, ...]:
+    """The package or module that declares the sandbox. It may be installed among the libraries."""
+    frame = inspect.currentframe()
+    while frame:
+        package = frame.f_globals.get("__package__") or frame.f_globals.get("__name__", "")
+        if (top := package.partition(".")[0]) not in ("handloom", "dataclasses"):
+            module = sys.modules.get(top)
+            files = [getattr(module, name, None) for name in ("__file__", "__cached__")]
+            return tuple(map(Path, getattr(module, "__path__", filter(None, files))))
+        frame = frame.f_back
+    return ()
 
 
 def _environment() -> dict[str, str]:
