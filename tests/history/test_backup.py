@@ -1,5 +1,6 @@
 import asyncio
 import gzip
+import json
 
 import pytest
 from faststream import FastStream
@@ -206,3 +207,17 @@ async def test_a_restore_that_died_keeps_workers_out_until_it_is_repeated(
     await empty.restore(file)
     assert await exported(empty, "t") == await exported(client, "t")
     await serve(echo, **where(empty))
+
+
+async def test_format_1_opens_and_what_is_written_says_format_2(client, empty, file):
+    await client.import_thread(LOGS / "swarm.jsonl")
+    assert json.loads((await exported(client, "swarm"))[0])["format"] == 2
+    await client.backup(file)
+    header, *records = gzip.decompress(file.read_bytes()).splitlines(keepends=True)
+    assert json.loads(header)["format"] == 2
+
+    older = header.replace(b'"format":2', b'"format":1')
+    file.write_bytes(gzip.compress(b"".join([older, *records])))
+    await empty.restore(file)
+    assert (await empty.result("swarm")).output == "Refunded."
+    assert (await events_of(empty, "swarm"))[0].format == 1
