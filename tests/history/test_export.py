@@ -108,3 +108,10 @@ async def test_an_export_that_fails_leaves_the_old_file(client, tmp_path):
     for unwritable in (folder, folder / "no" / "such"):
         with pytest.raises(UsageError, match="Cannot write"):
             await client.export("missing", unwritable)
+
+
+async def test_a_name_in_any_script_is_imported(client, run, tmp_path):
+    await run(handloom.node(name="लेखक")(lambda ctx: "Done."), thread_id="t")
+    await client.export("t", tmp_path / "t.jsonl")
+    await client.import_thread(tmp_path / "t.jsonl", "copy")
+    assert (await client.result("copy")).outputs == {"लेखक": ["Done."]}

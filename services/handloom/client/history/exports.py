@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import re
 from collections.abc import AsyncGenerator, Iterable
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -19,7 +18,8 @@ from handloom.core.fold import evolve
 from handloom.core.thread import Thread
 from handloom.engine.engine import Engine
 from handloom.engine.packing import LARGEST_EVENT, digests_in
-from handloom.errors import UsageError, problems
+from handloom.errors import MisfitEventError, UsageError, problems
+from handloom.user_code.options import is_name_character
 from handloom_contracts.events import FORMAT, READABLE, Event, UnknownEventError, decode
 from handloom_contracts.facts import Erased, Fact, RunRequested
 from handloom_contracts.topology import walk
@@ -29,8 +29,6 @@ Source = str | os.PathLike[str] | BinaryIO
 """A path, or a file that is open for reading bytes."""
 
 _ENVELOPE = 32 << 10
-# A member's name enters subjects as it is.
-_NAME = re.compile(r"[\w:-]{1,256}", re.ASCII)
 
 
 class _Header(Value):
@@ -155,10 +153,15 @@ def _take(export: Export, header: _Header, line: bytes) -> None:
         raise ValueError(f"{problem}. Export the thread again")
     try:
         export.state = evolve(export.state, event)
-    except (AssertionError, LookupError, ValueError):
+    except (MisfitEventError, AssertionError, LookupError, ValueError):
         problem = f"its {event.data.type} event cannot follow those before it"
         raise ValueError(f"{problem}. Export the thread again") from None
     export.events.append(event)
+
+
+def _is_name(text: str) -> bool:
+    """A declared name, or one that a team makes from its own, such as `brief:chooser`."""
+    return 0 < len(text) <= 256 and all(map(is_name_character, text.replace(":", "")))
 
 
 def _misfit(export: Export, header: _Header, event: Event[Fact]) -> str | None:
@@ -172,7 +175,7 @@ def _misfit(export: Export, header: _Header, event: Event[Fact]) -> str | None:
     if isinstance(event.data, Erased):
         return "it is the tombstone of an erased thread"
     specs = walk(event.data.team) if isinstance(event.data, RunRequested) else ()
-    if not all(_NAME.fullmatch(spec.name) for spec in specs):
+    if not all(_is_name(spec.name) for spec in specs):
         return "its team has a member whose name is not valid"
     if len(event.encode()) > LARGEST_EVENT + _ENVELOPE:
         return f"its event is over {LARGEST_EVENT >> 10} KiB"
