@@ -44,6 +44,7 @@ async def test_sixty_stalled_readers_of_eight_megabytes(client, serve, processes
     process = psutil.Process(gateway.pid)
     run = "/threads/t/runs/r/stream"
     paths = ["/threads/t/stream", run, f"{run}?after={last}", "/threads/t/export"]
+    paths.append("/threads/t/transcript")
 
     async with caller(gateway.url) as http:
         whole = b"".join([line async for line in client.export_lines("t")])

@@ -31,17 +31,18 @@ class Transcript:
         """The key of the call that each open request is about."""
         self._causes = Causes()
         self._last_said = self._under_way = ""
-        self._previous: Event[facts.Fact] | None = None
+        self._lineage: tuple[str, ...] = ()
+        """That of the event before."""
 
     def add(self, event: Event[Any]) -> list[Item]:
-        self._changes = []
         self._causes.take(event)
         if rule := _RULES.get(type(event.data)):
             rule(self, event)
         if self._teams and event.data.next:
             self._reopen_teams(event.data.next.task)
-        self._previous = event
-        return self._changes
+        self._lineage = event.lineage if event.origin else ()
+        changes, self._changes = self._changes, []
+        return changes
 
     def _requested(self, event: Event[facts.RunRequested]) -> None:
         task = Task(*_parts(event.data.message))
@@ -64,8 +65,7 @@ class Transcript:
 
     def _forked(self, event: Event[facts.Forked]) -> None:
         # If this event is itself a copy, it and the one before share the later threads.
-        before = self._previous.lineage if self._previous else ()
-        source = before[: len(before) - len(event.lineage)][-1:]
+        source = self._lineage[: len(self._lineage) - len(event.lineage)][-1:]
         self._put(event, Note("forked", () if source == (event.thread,) else source))
 
     def _model_started(self, event: Event[facts.ModelStarted]) -> None:
@@ -111,7 +111,11 @@ class Transcript:
     def _call_finished(self, event: Event[facts.ToolFinished]) -> None:
         fact = event.data
         result, failed = fact.message.content, fact.message.failed
-        if not self._change(self._calls, fact.call, result=result, failed=failed):
+        # The call is kept, as a retry may finish it again. Its result may be large, and is not.
+        if (call := self._calls.get(fact.call)) and isinstance(call.content, ToolCall):
+            finished = replace(call.content, result=result, failed=failed)
+            self._changes.append(replace(call, content=finished))
+        else:
             self._put(event, ToolCall(fact.tool, result=result, failed=failed))
 
     def _handed_off(self, event: Event[facts.HandedOff]) -> None:
@@ -190,11 +194,10 @@ class Transcript:
         self._changes.append(item)
         return item
 
-    def _change(self, items: dict[str, Item], key: str, **fields: Any) -> bool:
+    def _change(self, items: dict[str, Item], key: str, **fields: Any) -> None:
         if (item := items.get(key)) and item.content:
             items[key] = replace(item, content=replace(item.content, **fields))
             self._changes.append(items[key])
-        return item is not None
 
 
 def _parts(message: Message) -> tuple[str, bool, tuple[str, ...]]:
