@@ -37,6 +37,8 @@ channels:
         $ref: '#/components/messages/answered'
       forked:
         $ref: '#/components/messages/forked'
+      restored:
+        $ref: '#/components/messages/restored'
       erased:
         $ref: '#/components/messages/erased'
       run_started:
@@ -120,6 +122,8 @@ channels:
         $ref: '#/components/messages/answered'
       forked:
         $ref: '#/components/messages/forked'
+      restored:
+        $ref: '#/components/messages/restored'
       erased:
         $ref: '#/components/messages/erased'
       run_started:
@@ -322,6 +326,10 @@ components:
       description: The copied events before this one are complete. The thread is now live.
       payload:
         $ref: ./schemas/event.json#/definitions/ForkedEvent
+    restored:
+      description: The thread came from a backup in mid-run, and the lost server may have gone further.
+      payload:
+        $ref: ./schemas/event.json#/definitions/RestoredEvent
     erased:
       description: The tombstone. The thread's other events are gone, or about to be.
       payload:

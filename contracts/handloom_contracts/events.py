@@ -59,6 +59,11 @@ class Event(Envelope, Generic[F_co]):
         ancestors = map(unquote, (self.ancestors or "").split())
         return (*ancestors, self.origin) if self.origin else ()
 
+    @property
+    def forked_from(self) -> str | None:
+        """For a copy, the last other thread that held it. An import under its own id has none."""
+        return next((each for each in reversed(self.lineage) if each != self.thread), None)
+
     def encode(self) -> bytes:
         return self.__pydantic_serializer__.to_json(self, exclude_defaults=True, by_alias=True)
 

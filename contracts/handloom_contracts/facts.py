@@ -4,9 +4,9 @@ A type's name is given once, in its class line, and never changes. Facts fall in
 inputs from outside, the progress that `decide` owes, a step's journal, and a task's outcome.
 """
 
-from typing import Any, ClassVar, Final, Literal
+from typing import Annotated, Any, ClassVar, Final, Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from handloom_contracts.messages import Message, Usage
 from handloom_contracts.topology import Budget, TeamSpec
@@ -22,6 +22,8 @@ USER: Final = "user"
 STAFF: Final = "staff"
 """Those who run the service."""
 AUDIENCES = (STAFF, USER)
+
+Seconds = Annotated[float, Field(ge=0, le=1e9)]
 
 FACTS: dict[str, type["Fact"]] = {}
 
@@ -124,6 +126,10 @@ class Forked(Input, name="forked"):
     """The open calls that the source has made since, or may yet. They count as cut off."""
     ask_first: bool = False
     """From now on, a call that may have an effect needs the approval of staff."""
+
+
+class Restored(Input, name="restored"):
+    """The thread came from a backup in mid-run, and the lost server may have gone further."""
 
 
 class Erased(Input, name="erased"):
@@ -265,13 +271,15 @@ class Asked(Journal, name="asked"):
     call: str
     tool: str = ""
     message: Message
-    seconds: float | None = None
+    seconds: Seconds | None = None
     approver: str | None = None
     """Who is asked: `staff` or `user`. Format 1 does not say, so read `audience` instead."""
     parameters: dict[str, JsonValue] | None = None
     """For a call that can be approved, the JSON Schema that edited arguments must fit."""
+    fingerprint: str = ""
+    """Of the tool's parameters. An approval does not hold for a tool that has another."""
     problem: str = ""
-    """Why the last answer could not be used, if this asks again."""
+    """Why it is asked, if the cause is unusual: an edit that did not fit, for example."""
     forked_from: str | None = None
     """In a fork, its source. That thread may have made, or may yet make, the same call."""
 
@@ -284,7 +292,7 @@ class Asked(Journal, name="asked"):
 class Suspended(Journal, name="suspended"):
     """The step waits, and holds nothing: for an answer, a delegate, or `seconds` of back-off."""
 
-    seconds: float | None = None
+    seconds: Seconds | None = None
 
 
 class Handoff(Value):

@@ -43,14 +43,26 @@ class StateShape(Value):
     reduced: tuple[str, ...] = ()
     """The fields whose writes the `reducer` helper merges."""
     reducer: str | None = None
+    checked: bool = False
+    """Whether that helper checks every write against the whole state before it counts."""
+    generated: tuple[str, ...] = ()
+    """The fields whose first value that helper makes, before any member runs."""
 
 
 class PatternSpec(Value):
     turns_per_round: ClassVar[int] = 1
     """How many turns make one unit of the limit that users set."""
+    ends_at_limit: ClassVar[bool] = False
+    """With no stop condition, the turn limit is the team's planned end."""
+    reviews_members: ClassVar[bool] = False
+    """Its model is told of a member that is incomplete, and decides what follows."""
+    offers_handoffs: ClassVar[bool] = False
+    """Its agents are given a transfer tool for each member that they may hand to."""
 
 
 class SupervisorSpec(PatternSpec):
+    reviews_members: ClassVar = True
+
     kind: Literal["supervisor"]
     chooser: str
     synthesiser: str | None = None
@@ -58,15 +70,21 @@ class SupervisorSpec(PatternSpec):
 
 
 class SwarmSpec(PatternSpec):
+    offers_handoffs: ClassVar = True
+
     kind: Literal["swarm"]
     entry: str
 
 
 class RoundRobinSpec(PatternSpec):
+    ends_at_limit: ClassVar = True
+
     kind: Literal["round_robin"]
 
 
 class SelectorSpec(PatternSpec):
+    ends_at_limit: ClassVar = True
+
     kind: Literal["selector"]
     choosers: tuple[str, ...]
     """Asked in order, until one names a speaker."""
@@ -80,6 +98,8 @@ class PlanActReflectSpec(PatternSpec):
 
 
 class PlanExecuteSpec(PatternSpec):
+    reviews_members: ClassVar = True
+
     kind: Literal["plan_execute"]
     planner: str
     max_plans: int

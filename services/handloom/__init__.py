@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from handloom.client import BlockingClient, Client, connect
-    from handloom.client.results import Result
     from handloom.client.subscriptions import Subscriptions
+    from handloom.core.views.results import Result
     from handloom.errors import (
         ConflictError,
         HandloomError,
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
         UnavailableError,
         UsageError,
     )
-    from handloom.models import Model, Price
+    from handloom.models import Adapter, Model, Price
     from handloom.teams.agent import Agent
     from handloom.teams.code_executor import CodeExecutor
     from handloom.teams.control_tools import ask_user, handoff
@@ -45,10 +45,10 @@ if TYPE_CHECKING:
 # A name loads when it is first used, so that a command or a container pays only for what it needs.
 _HOMES = {
     "handloom.client": "BlockingClient Client connect",
-    "handloom.client.results": "Result",
+    "handloom.core.views.results": "Result",
     "handloom.client.subscriptions": "Subscriptions",
     "handloom.errors": "ConflictError HandloomError NotFoundError UnavailableError UsageError",
-    "handloom.models": "Model Price",
+    "handloom.models": "Adapter Model Price",
     "handloom.teams.agent": "Agent",
     "handloom.teams.code_executor": "CodeExecutor",
     "handloom.user_code.context": "Context",
@@ -79,6 +79,7 @@ _HOMES = {
 
 __all__ = [
     "END",
+    "Adapter",
     "Agent",
     "BlockingClient",
     "Budget",

@@ -30,7 +30,7 @@ class UnreadableError(HandloomError):
     """Stored data that this version cannot read."""
 
 
-class MisfitEventError(HandloomError):
+class MisfitEventError(HandloomError, ValueError):
     """An event that does not fit its thread. Anything else that the fold raises is a bug."""
 
 

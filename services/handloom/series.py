@@ -49,5 +49,8 @@ class Series(Sequence[T]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Series | list | tuple) and list(self) == list(other)
 
+    def __reduce__(self) -> tuple[type["Series[T]"], tuple[list[T]]]:
+        return Series, (list(self),)
+
     def __repr__(self) -> str:
         return repr(list(self))

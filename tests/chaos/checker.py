@@ -13,7 +13,7 @@ from handloom_contracts.events import decode
 PAID = ("completed", "finished")
 ENDINGS = {
     "cancelled": {("cancelled", "cancelled")},
-    "loops": {("completed", "loop")},
+    "loops": {("incomplete", "loop")},
     "over_budget": {("failed", "budget_model_calls"), ("failed", "budget_tool_calls")},
     "unanswered": {("waiting", "approval")},
     "killed_after_mail": {("waiting", "outcome_unknown")},

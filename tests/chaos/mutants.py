@@ -29,8 +29,8 @@ MUTANTS = {
         "bus/log.py", "send(messages, guard)", "send(messages, {})", "order"
     ),
     "effect journal": Mutant(
-        "teams/tool_calls.py",
-        "await self.step.record(ToolStarted(call=self.call.key, tool=tool.name))",
+        "agents/tool_calls.py",
+        "await self._env.record(ToolStarted(call=call.key, tool=tool.name))",
         "pass",
         "mail",
     ),

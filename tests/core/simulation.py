@@ -10,13 +10,14 @@ from datetime import UTC, datetime
 from itertools import count
 from random import Random
 
+from handloom.agents.environment import Environment, Pause
+from handloom.agents.executor import perform
 from handloom.core import guards
 from handloom.core.decide import decide
 from handloom.core.drafting import Stamp, draft, draft_owed
 from handloom.core.fold import fold
 from handloom.core.thread import Proposal, Thread
 from handloom.errors import ConflictError, StepError
-from handloom.teams.step import Pause, Step
 from handloom_contracts import facts
 from handloom_contracts.events import decode
 from handloom_contracts.messages import Message, Usage
@@ -145,7 +146,7 @@ class Simulation:
         return True
 
 
-class SimulatedStep(Step):
+class SimulatedStep(Environment):
     def __init__(self, simulation, task, worker):
         super().__init__(simulation.app, "thread", simulation.state.run.id, task.path)
         self._simulation = simulation
@@ -170,7 +171,7 @@ class SimulatedStep(Step):
         if self.task.halt:
             raise guards.HaltedError
         try:
-            await self.record(await self.app.nodes[self.task.spec.name].perform(self))
+            await self.record(await perform(self.app.nodes[self.task.spec.name], self))
         except Pause as pause:
             await self.record(facts.Suspended(seconds=pause.seconds))
         except StepError as error:

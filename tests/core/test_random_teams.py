@@ -6,8 +6,8 @@ from random import Random
 
 import pytest
 
-from handloom.client.results import result_of
 from handloom.core.tasks import key_of, parent_path
+from handloom.core.views.results import result_of
 from handloom.teams.app import App
 from handloom.user_code import calling
 from handloom_contracts import facts

@@ -1,7 +1,8 @@
+import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 from handloom import Agent, Context, tool
-from handloom.teams.loading import load
 from handloom.testing import Call
 from tests.support.waiting import events_of
 
@@ -12,7 +13,7 @@ MODEL = "gpt-6-luna"
 
 def sample_teams():
     """A fresh copy of their module, which a test may change."""
-    return load(str(SAMPLES / "teams.py")).module
+    return SimpleNamespace(**runpy.run_path(str(SAMPLES / "teams.py")))
 
 
 def files_with(folder, marker):

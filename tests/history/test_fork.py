@@ -31,8 +31,17 @@ async def test_no_position_repeats_a_payment_or_a_recorded_call(run, client, pro
             assert (request.kind, request.arguments) == ("outcome_unknown", {"amount": 5})
             await client.resolve(result.thread_id, request.id, "Paid 5.")
             result = await client.result(result.thread_id)
+        elif position < announced:
+            # This payment is the fork's own, with a key of its own, so it is asked first.
+            [request] = result.requests
+            assert (request.kind, request.forked_from, len(till.paid)) == (
+                "approval",
+                "t",
+                payments,
+            )
+            await client.approve(result.thread_id, request.id)
+            result = await client.result(result.thread_id)
         assert (result.status, result.output) == ("completed", "Paid 5.")
-        # Before the model asked for it, a payment is the fork's own decision.
         assert len(till.paid) - payments == (position < announced)
         recorded = sum(bool(getattr(e.data, "usage", None)) for e in events[:position])
         assert len(provider.requests) - requests == 2 - recorded

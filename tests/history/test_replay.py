@@ -4,7 +4,7 @@ import io
 import pytest
 
 from handloom import Agent, Hooks, NotFoundError, Parallel, RoundRobin, Supervisor, Veto, node, tool
-from handloom.client.exports import read_export
+from handloom.client.history.exports import read_export
 from handloom.testing import Call, DivergenceError, Fail, replay, replay_async
 from tests.history.common import LOGS, MODEL, exported, sample_teams
 

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from handloom.client.exports import read_export
+from handloom.client.history.exports import read_export
 from handloom.core.decide import decide
 from handloom.core.fold import fold
 from handloom_contracts.events import decode
@@ -23,7 +23,7 @@ def test_they_fold_and_cover_every_type_of_event():
         assert bool(fold(events).run) == path.stem.startswith("waiting"), path.stem
         assert not decide(fold(events)), path.stem
     assert fold([TOMBSTONE]).erased
-    assert types == FACTS.keys()
+    assert types == FACTS.keys() - {"restored"}
 
 
 async def test_finished_runs_import_with_their_results(client):

@@ -43,7 +43,8 @@ async def test_acting_calls_no_model_and_a_critique_goes_back_to_the_plan(run, p
 async def test_neither_a_bare_marker_nor_a_critique_is_the_answer(run, provider, verdict, reason):
     provider.script = {"trip:plan": ["One.", "Two."], "trip:reflect": ["Again.", verdict]}
     result = await run(PlanActReflect("trip", GPT, max_iterations=2))
-    assert (result.status, result.stop_reason, result.output) == ("completed", reason, "Two.")
+    status = "completed" if reason == "finished" else "incomplete"
+    assert (result.status, result.stop_reason, result.output) == (status, reason, "Two.")
 
 
 async def test_independent_tasks_run_in_parallel_and_their_status_is_state(run, provider):

@@ -50,7 +50,10 @@ def four_said(ctx):
 async def test_a_stop_condition(run, stop, first, reason, rounds):
     team = RoundRobin("pair", [says("a", first, "x", "y"), says("b")], stop=stop, max_turns=6)
     result = await run(team, "Say OK when you are done.")
-    assert (result.status, result.rounds) == ("completed", rounds)
+    assert (result.status, result.rounds) == (
+        "incomplete" if reason == "max_turns" else "completed",
+        rounds,
+    )
     assert result.stop_reason.endswith(reason)
 
 
@@ -104,7 +107,7 @@ async def test_a_caller_overrides_each_limit_for_one_run(run, provider):
     result = await run(team, limits={"outer": 1})
     assert (result.stop_reason, result.teams[0].rounds) == ("max_turns", 20)
     result = await run(team, max_steps=5)
-    assert (result.status, result.stop_reason, result.output) == ("completed", "max_steps", "a26")
+    assert (result.status, result.stop_reason, result.output) == ("incomplete", "max_steps", "a26")
 
 
 @pytest.mark.parametrize(("progress", "reason", "turns"), [(0, "loop", 9), (1, "max_turns", 14)])
@@ -118,7 +121,7 @@ async def test_a_ring_of_handoffs_is_stopped_unless_it_makes_progress(
     provider.script = pass_on
     swarm = Swarm("ring", [Agent(name, "gpt-6-luna") for name in "abc"], max_turns=14)
     result = await run(swarm, thread_id="t")
-    assert (result.status, result.stop_reason, len(spoken(result))) == ("completed", reason, turns)
+    assert (result.status, result.stop_reason, len(spoken(result))) == ("incomplete", reason, turns)
 
     provider.script = lambda request: f"{request.agent} answers."
     assert (await run(swarm, thread_id="t")).output == f"{'abc'[turns % 3]} answers."

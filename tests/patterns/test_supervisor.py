@@ -65,7 +65,7 @@ async def test_stops_at_max_rounds_with_a_synthesis(run, provider):
     }
     result = await run(supervisor(max_rounds=2, synthesise=True))
     assert (result.status, result.stop_reason, result.output) == (
-        "completed",
+        "incomplete",
         "max_rounds",
         "Saw 2.",
     )

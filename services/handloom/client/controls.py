@@ -6,10 +6,11 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from handloom.client.threads import open_thread
+from handloom.core.reopening import reopen
+from handloom.core.run import Run
 from handloom.core.tasks import TeamTask
 from handloom.core.teams.limits import limited, overridden
-from handloom.core.thread import Proposal, Run
-from handloom.core.tree import reopen
+from handloom.core.thread import Proposal
 from handloom.engine.engine import Engine
 from handloom.engine.packing import pack
 from handloom.engine.thread_log import ThreadLog

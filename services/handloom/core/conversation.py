@@ -1,46 +1,54 @@
 """What a team's members have said, turn by turn."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from handloom.series import Series
 from handloom_contracts.facts import (
+    Assignment,
     Compacted,
     Failed,
     HandedOff,
     Handoff,
-    Order,
     Outcome,
     Routed,
     TeamEnded,
 )
 from handloom_contracts.messages import Message
 
-if TYPE_CHECKING:
-    from handloom.core.tasks import Task
-
 
 class Turn(NamedTuple):
     """A task that has ended, or, with no order, a user's message."""
 
     message: Message | None
-    order: Order | None = None
+    order: Assignment | None = None
     outcome: Outcome | None = None
     number: int = 0
     brief: Message | None = None
     steps: Sequence[Message] = ()
     """An agent's tool calls and their results."""
     summary: Compacted | None = None
-    unfinished: "Task | None" = None
-    """If it failed, the task as it stood, for a retry."""
+    key: str = ""
+    """Of its task."""
 
     @property
     def member(self) -> str | None:
         return self.order.member if self.order else None
 
     @property
+    def path(self) -> str:
+        return self.order.task if self.order else ""
+
+    @property
     def failure(self) -> Failed | TeamEnded | None:
-        return failure_in(self.outcome)
+        """Its outcome, unless it completed."""
+        if isinstance(self.outcome, TeamEnded):
+            return None if self.outcome.status == "completed" else self.outcome
+        return self.outcome if isinstance(self.outcome, Failed) else None
+
+    @property
+    def incomplete(self) -> bool:
+        return isinstance(self.outcome, TeamEnded) and self.outcome.status == "incomplete"
 
     @property
     def handoff(self) -> Handoff | None:
@@ -61,12 +69,6 @@ class Turn(NamedTuple):
             if step.agent is None or (self.handoff and step.calls and (step.text or step.blob))
         ]
         return [*said, self.message] if self.message else said
-
-
-def failure_in(outcome: Outcome | None) -> Failed | TeamEnded | None:
-    if isinstance(outcome, TeamEnded):
-        return None if outcome.status == "completed" else outcome
-    return outcome if isinstance(outcome, Failed) else None
 
 
 class Conversation(NamedTuple):

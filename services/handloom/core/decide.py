@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from handloom.core.calls import Call, expiry
 from handloom.core.patterns.moves import End, Give
-from handloom.core.tasks import Call, NodeTask, Task, TeamTask, child_path
+from handloom.core.run import Run
+from handloom.core.tasks import NodeTask, Task, TeamTask, child_path
 from handloom.core.teams import rules
-from handloom.core.thread import Proposal, Run, Thread, expiry
+from handloom.core.thread import Proposal, Thread
 from handloom_contracts import facts
 from handloom_contracts.facts import Assignment, Fact, Order
 from handloom_contracts.messages import Message
@@ -36,7 +38,7 @@ def decide(thread: Thread) -> list[Proposal]:
 
 
 def overdue(thread: Thread, now: datetime) -> list[Proposal]:
-    """What is owed because time has passed: at most one event, as it may settle others."""
+    """What is owed because time has passed: at most one event, as that may end the others."""
     if not thread.run or not thread.alarms or (first := min(thread.alarms))[0] > now:
         return []
     time, task = first[0], thread.run.tasks[first[1]]
@@ -47,8 +49,8 @@ def overdue(thread: Thread, now: datetime) -> list[Proposal]:
     elif task.alarm == time:
         fact = facts.Abandoned() if task.halt else _resume(task)
     else:
-        request = next(c.request for c in task.calls.values() if expiry(c.request) == time)
-        assert request
+        requests = filter(None, (call.request for call in task.calls.values()))
+        request = next(each for each in requests if expiry(each) == time)
         reason = Message(role="user", text="Nobody answered in time.")
         fact = facts.Answered(
             request=request.data.request, decision="reject", by="timeout", message=reason
@@ -72,10 +74,11 @@ def _of_team(thread: Thread, run: Run, team: TeamTask) -> _Owed:
             detail = failure.detail
             yield team.path, facts.Halted(status="failed", reason=failure.reason, detail=detail)
         else:
-            yield _end(team, End(failure.reason, failure.detail, "failed"))
-    elif run.steps > (limit := run.request.data.max_steps):
-        detail = f"The run took its {limit} steps."
-        halted = facts.Halted(status="completed", reason="max_steps", detail=detail)
+            status: facts.Status = "incomplete" if wave.failed.incomplete else "failed"
+            yield _end(team, End(failure.reason, failure.detail, status))
+    elif run.steps > run.max_steps:
+        detail = f"The run took its {run.max_steps} steps. Retry with a higher max_steps."
+        halted = facts.Halted(status="incomplete", reason="max_steps", detail=detail)
         yield run.root.path, halted
     elif wave:
         room = team.spec.concurrency - team.open
@@ -127,9 +130,9 @@ def _of_node(node: NodeTask) -> _Owed:
         for call in due:
             if call.returned:
                 yield node.path, _close(node, call, "")
-            elif call.delegated:
+            elif call.delegation:
                 number += 1
-                order = Order(member=call.delegated.member, private=True)
+                order = Order(member=call.delegation.member, private=True)
                 yield _assign(node, order, number, call.key)
     else:
         yield node.path, _resume(node)
@@ -142,7 +145,11 @@ def _resume(node: NodeTask) -> facts.Assigned:
 def _close(node: NodeTask, call: Call, reason: str) -> facts.ToolFinished:
     """The result of a call that no worker will report: a delegate's, or a halted one."""
     turn = call.returned
-    if turn and turn.failure:
+    if turn and turn.failure and turn.incomplete:
+        text = f"{turn.member} did not finish ({turn.failure.reason}): {turn.failure.detail}"
+        if so_far := turn.message and turn.message.content:
+            text += f"\nIts output so far: {so_far}"
+    elif turn and turn.failure:
         text = f"{turn.member} failed ({turn.failure.reason}): {turn.failure.detail}"
     elif turn and turn.handoff:
         text = f"{turn.member} tried to hand off, which a member called as a tool cannot do."
@@ -152,7 +159,7 @@ def _close(node: NodeTask, call: Call, reason: str) -> facts.ToolFinished:
             role="tool", text=said.text, data=said.data, media=said.media, blob=said.blob
         )
         return tool_result(node, call, answer)
-    elif call.started or call.in_doubt:
+    elif call.started or call.may_have_run:
         text = f"The call was cut off ({reason}). Whether it took effect is unknown."
     else:
         text = f"The call was not made ({reason})."

@@ -6,7 +6,7 @@ That is why a hop is one append, and why no second write can be lost.
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from handloom.core import fold
 from handloom.core.decide import decide, overdue
@@ -24,7 +24,7 @@ class Draft(NamedTuple):
 
 
 class Stamp(NamedTuple):
-    """What the shell lends to the core, which has no clock or ids of its own."""
+    """What an event takes from its writer, since the core has no clock or ids of its own."""
 
     thread: str
     source: str
@@ -36,14 +36,14 @@ def draft(
     thread: Thread, proposal: Proposal, stamp: Stamp, event_id: str | None = None
 ) -> tuple[Draft, list[Proposal]]:
     """The proposal's event, and what is owed next."""
-    event = _event(thread, proposal, stamp, event_id or stamp.new_id())
+    attributes = _attributes(thread, proposal, stamp, event_id or stamp.new_id())
+    event = _event(thread, attributes, proposal.fact)
     after = fold.evolve(thread, event)
     owed = decide(after)
     first = owed[0].fact if owed else None
-    if isinstance(first, facts.Assigned) and first.next and not event.to and after.run:
-        to = subjects.address(after.run.request.data.app, first.next.member)
-        # Nobody has seen this event yet, and a copy of it would cost more than the decision.
-        vars(event).update(to=to, data=event.data.model_copy(update={"next": first.next}))
+    if isinstance(first, facts.Assigned) and not event.to:
+        # The first event only served to learn who is next. This one, which says so, is appended.
+        event = _event(after, attributes, proposal.fact.model_copy(update={"next": first.next}))
         after = fold.follow(after, event)
         owed = owed[1:] or decide(after)
     return Draft(event, thread, after), owed
@@ -55,7 +55,8 @@ def draft_owed(thread: Thread, stamp: Stamp, owed: list[Proposal] | None = None)
     while owed := owed or overdue(thread, stamp.now):
         *independent, last = owed
         for proposal in independent:
-            event = _event(thread, proposal, stamp, stamp.new_id())
+            attributes = _attributes(thread, proposal, stamp, stamp.new_id())
+            event = _event(thread, attributes, proposal.fact)
             before, thread = thread, fold.evolve(thread, event)
             yield Draft(event, before, thread)
         step, owed = draft(thread, last, stamp)
@@ -63,34 +64,36 @@ def draft_owed(thread: Thread, stamp: Stamp, owed: list[Proposal] | None = None)
         yield step
 
 
-def _event(thread: Thread, proposal: Proposal, stamp: Stamp, event_id: str) -> Event[Fact]:
-    fact, run = proposal.fact, thread.run
-    task = thread.task(proposal.run, proposal.task)
-    node = task if isinstance(task, NodeTask) else None
+def _event(thread: Thread, attributes: dict[str, Any], fact: Fact) -> Event[Fact]:
     to = subjects.CONTROL if isinstance(fact, facts.Input) else None
-    if fact.next and run:
-        to = subjects.address(run.request.data.app, fact.next.member)
+    if fact.next and thread.run:
+        to = subjects.address(thread.run.request.data.app, fact.next.member)
+    return event_class(fact.type)(**attributes, to=to, data=fact)
+
+
+def _attributes(thread: Thread, proposal: Proposal, stamp: Stamp, event_id: str) -> dict[str, Any]:
+    """All of the event but its fact and its address."""
+    fact, task = proposal.fact, thread.task(proposal.run, proposal.task)
+    node = task if isinstance(task, NodeTask) else None
     journalled = isinstance(fact, facts.Journal)
-    return event_class(fact.type)(
-        specversion="1.0",
-        id=event_id,
-        source=stamp.source,
-        type=TYPE_PREFIX + fact.type,
-        time=stamp.now,
-        format=FORMAT,
-        thread=stamp.thread,
-        position=thread.position + 1,
-        run=proposal.run,
-        taskpath=proposal.task,
-        namespace=task.start.namespace if task else _new_namespace(thread, proposal),
-        agent=node.spec.name if node else None,
-        to=to,
-        model=_model(fact, node),
-        attempt=proposal.attempt if journalled else None,
-        worker=proposal.worker if journalled else None,
-        traceparent=_traceparent(thread, proposal, task, event_id),
-        data=fact,
-    )
+    return {
+        "specversion": "1.0",
+        "id": event_id,
+        "source": stamp.source,
+        "type": TYPE_PREFIX + fact.type,
+        "time": stamp.now,
+        "format": FORMAT,
+        "thread": stamp.thread,
+        "position": thread.position + 1,
+        "run": proposal.run,
+        "taskpath": proposal.task,
+        "namespace": task.start.namespace if task else _new_namespace(thread, proposal),
+        "agent": node.spec.name if node else None,
+        "model": _model(fact, node),
+        "attempt": proposal.attempt if journalled else None,
+        "worker": proposal.worker if journalled else None,
+        "traceparent": _traceparent(thread, proposal, task, event_id),
+    }
 
 
 def _new_namespace(thread: Thread, proposal: Proposal) -> str:

@@ -1,16 +1,19 @@
 """Events in, state out. Every prefix of a log folds to a valid state.
 
-This file holds a thread's transitions, `tree` those of a run's tasks, and `journal` those within
-one step. None asks a pattern anything: every decision is in the log, so a stored thread folds
-the same however the patterns change.
+This file holds a thread's transitions, `tree` those of a run's tasks, `journal` those within
+one step, and `calls` those of a tool call. None asks a pattern's rule anything: every decision is
+in the log, so a stored thread folds the same however the patterns change. An event that does not
+fit raises `MisfitEventError`.
 """
 
 from collections.abc import Iterable
 from functools import reduce
 from typing import cast
 
-from handloom.core import journal, tree
-from handloom.core.thread import Carryover, Run, Thread
+from handloom.core import journal, reopening, tree
+from handloom.core.run import Run
+from handloom.core.thread import Fork, Thread
+from handloom.errors import MisfitEventError
 from handloom_contracts import facts
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact
@@ -28,26 +31,33 @@ def follow(thread: Thread, event: Event[Fact]) -> Thread:
     """The second half of `evolve`: gives out the work that the event names as `next`."""
     if event.data.next is None:
         return thread
-    assert thread.run, "work is assigned with no run under way"
-    return thread._replace(run=tree.assign(thread.run, event.data.next, event))
+    return thread._replace(run=tree.assign(_under_way(thread), event.data.next, event))
 
 
 def apply(thread: Thread, event: Event[Fact]) -> Thread:
     """The first half of `evolve`: what the event says happened."""
-    fact, run = event.data, thread.run
+    fact = event.data
     if type(fact) is facts.Erased:
         return Thread(position=event.position, erased=True)
-    assert event.position == thread.position + 1, f"position {thread.position + 1} is missing"
+    if event.position != thread.position + 1:
+        raise MisfitEventError(f"position {thread.position + 1} is missing")
+    if event.origin is not None and event.forked_from:
+        thread = thread._replace(fork=thread.fork._replace(source=event.forked_from))
     if change := _ON_THREAD.get(type(fact)):
         thread = change(thread, event)
         run = thread.run
     else:
-        assert run, f"{fact.type} with no run under way"
-        run = _apply_to_run(run, event)
+        run = _apply_to_run(_under_way(thread), event)
     if run and run.paused and type(fact) is not facts.RunPaused:
         # A waiting thread always ends in `run_paused`, so a reader can tell without folding.
         run = run._replace(paused=False)
     return thread._replace(position=event.position, run=run, copying=event.origin is not None)
+
+
+def _under_way(thread: Thread) -> Run:
+    if not thread.run:
+        raise MisfitEventError("no run is under way")
+    return thread.run
 
 
 def _apply_to_run(run: Run, event: Event[Fact]) -> Run:
@@ -96,8 +106,9 @@ def _cancel(thread: Thread, run_id: str, reason: str, detail: str) -> Thread:
 
 
 def _dequeue(thread: Thread, run_id: str) -> tuple[Thread, Event[facts.RunRequested]]:
-    [request] = [request for request in thread.queue if request.run == run_id]
-    queue = tuple(other for other in thread.queue if other is not request)
+    if not (request := next((each for each in thread.queue if each.run == run_id), None)):
+        raise MisfitEventError(f"run {run_id!r} is not queued")
+    queue = tuple(other for other in thread.queue if other.position != request.position)
     return thread._replace(queue=queue, withdrawn=thread.withdrawn - {run_id}), request
 
 
@@ -109,34 +120,36 @@ def _started(thread: Thread, event: Event[Fact]) -> Thread:
 
 def _steered(thread: Thread, event: Event[Fact]) -> Thread:
     thread, request = _dequeue(thread, cast("facts.Steered", event.data).request)
-    assert thread.run, "steered with no run under way"
-    return thread._replace(run=tree.steer(thread.run, event.task, request.data.message))
+    return thread._replace(run=tree.steer(_under_way(thread), event.task, request.data.message))
 
 
 def _ended(thread: Thread, event: Event[Fact]) -> Thread:
     run = thread.run
     if not run or run.id != event.run:
         return _dequeue(thread, event.run)[0]
-    failed = cast("facts.RunEnded", event.data).status == "failed"
-    progress = tree.progress_so_far(run.root)
-    # Writes that a reducer refused would fail every later run too.
-    carryover = Carryover(
-        run.root.spec.name, progress._replace(unmerged=()) if failed else progress
-    )
-    return thread._replace(run=None, carryover=carryover, retryable=run if failed else None)
+    can_go_on = cast("facts.RunEnded", event.data).status in ("failed", "incomplete")
+    carryover = tree.end_run(run, thread.carryover)
+    return thread._replace(run=None, carryover=carryover, retryable=run if can_go_on else None)
 
 
 def _retry_requested(thread: Thread, event: Event[Fact]) -> Thread:
-    assert thread.retryable, "there is no failed run to retry"
-    retry = cast("facts.RetryRequested", event.data)
-    return thread._replace(run=tree.reopen(thread.retryable, retry, event.time), retryable=None)
+    if not thread.retryable:
+        raise MisfitEventError("there is no run to retry")
+    run = reopening.reopen(thread.retryable, cast("facts.RetryRequested", event.data), event.time)
+    return thread._replace(run=reopening.doubt(run, thread.fork.in_doubt), retryable=None)
 
 
 def _forked(thread: Thread, event: Event[Fact]) -> Thread:
-    if not thread.run:
-        return thread
-    in_doubt = frozenset(cast("facts.Forked", event.data).in_doubt)
-    return thread._replace(run=tree.reissue(thread.run, in_doubt, event.time))
+    fact, run = cast("facts.Forked", event.data), thread.run
+    fork = Fork(thread.fork.source, event.position, fact.ask_first, frozenset(fact.in_doubt))
+    if run:
+        run = reopening.doubt(reopening.reissue(run, event.time), fork.in_doubt)
+    return thread._replace(run=run, fork=fork)
+
+
+def _restored(thread: Thread, event: Event[Fact]) -> Thread:
+    run = thread.run and reopening.doubt(thread.run, thread.run.actionable_calls())
+    return thread._replace(run=run, restored_at=event.position)
 
 
 _ON_THREAD = {
@@ -147,4 +160,5 @@ _ON_THREAD = {
     facts.RunEnded: _ended,
     facts.RetryRequested: _retry_requested,
     facts.Forked: _forked,
+    facts.Restored: _restored,
 }

@@ -2,9 +2,13 @@
 
 from datetime import datetime
 
-from handloom.core import budgets
-from handloom.core.tasks import NodeTask
-from handloom.core.thread import Proposal, Thread, expiry
+from handloom.core.calls import expiry
+from handloom.core.patterns.moves import out_of_turns
+from handloom.core.reopening import reopen
+from handloom.core.tasks import NodeTask, TeamTask
+from handloom.core.teams import budgets
+from handloom.core.teams.rules import is_cut_off
+from handloom.core.thread import Proposal, Thread
 from handloom.errors import ConflictError, HandloomError, NotFoundError
 from handloom_contracts import facts
 
@@ -55,7 +59,7 @@ def _admit_step(thread: Thread, proposal: Proposal) -> None:
         return
     if not holds(node, proposal.attempt or 0, proposal.worker):
         raise SupersededError
-    # The earlier attempt is alive after all, and this one's idea of the task is out of date.
+    # The earlier attempt has written since this one began, so it is alive and keeps the task.
     if node.attempt != proposal.attempt and 0 < proposal.since < node.written:
         raise SupersededError
     if isinstance(fact, facts.Metered) and fact.usage and not node.model_call:
@@ -97,25 +101,38 @@ def _admit_input(thread: Thread, proposal: Proposal, now: datetime) -> None:
             pass
         case facts.CancelRequested() | facts.StopRequested() if not under_way:
             raise ConflictError("That run is not under way, so there is nothing to end.")
-        case facts.RetryRequested() if run or thread.queue or not thread.retryable:
-            raise ConflictError("Only a thread's last run can be retried, and only if it failed.")
+        case facts.RetryRequested():
+            _admit_retry(thread, fact, now)
         case facts.Forked() if not thread.copying:
             raise ConflictError("This thread is live already.")
         case facts.Answered():
             _admit_answer(thread, proposal, fact, now)
 
 
+def _admit_retry(thread: Thread, fact: facts.RetryRequested, now: datetime) -> None:
+    if thread.run or thread.queue or not thread.retryable:
+        raise ConflictError(
+            "Only a thread's last run can be retried, and only if it failed or is incomplete."
+        )
+    run = reopen(thread.retryable, fact, now)
+    if run.steps > run.max_steps:
+        raise ConflictError(f"The run has taken {run.steps} steps. Retry with a higher max_steps.")
+    innermost = [task for task in run.tasks.values() if not task.open]
+    spent = [task for task in innermost if isinstance(task, TeamTask) and is_cut_off(run, task)]
+    if spent and len(spent) == len(innermost):
+        raise ConflictError(out_of_turns(min(spent, key=lambda team: team.path)))
+
+
 def _admit_answer(thread: Thread, proposal: Proposal, fact: facts.Answered, now: datetime) -> None:
     node = thread.task(proposal.run, proposal.task)
-    calls = node.calls.values() if isinstance(node, NodeTask) and not node.halt else ()
-    asked = [c.request for c in calls if c.request and c.request.data.request == fact.request]
-    if not asked:
+    call = node.asking(fact.request) if isinstance(node, NodeTask) and not node.halt else None
+    if not call or not (asked := call.request):
         raise ConflictError(f"Request {fact.request!r} is not open. Each is answered only once.")
-    if (expires := expiry(asked[0])) and expires <= now:
+    if (expires := expiry(asked)) and expires <= now:
         raise ConflictError(f"Request {fact.request!r} expired unanswered, so it is rejected.")
-    if fact.role == facts.USER and asked[0].data.audience != facts.USER:
+    if fact.role == facts.USER and asked.data.audience != facts.USER:
         raise ConflictError(f"Request {fact.request!r} is for staff, and a user cannot answer it.")
     if fact.role == facts.USER and fact.decision == "approve" and fact.message:
         raise ConflictError("A user cannot edit a call's arguments. Approve or reject it as it is.")
-    if fact.decision not in (allowed := _ANSWERS[asked[0].data.kind]):
+    if fact.decision not in (allowed := _ANSWERS[asked.data.kind]):
         raise ConflictError(f"Request {fact.request!r} takes one of: {', '.join(allowed)}.")

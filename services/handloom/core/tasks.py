@@ -6,23 +6,21 @@ order in which they end. That is why a result never depends on timing.
 """
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from hashlib import blake2b
-from types import MappingProxyType
 from typing import NamedTuple
 
 from rpds import HashTrieMap
 
+from handloom.core.calls import Call
 from handloom.core.conversation import Conversation, Turn
 from handloom.core.teams.state import SharedState
+from handloom.errors import MisfitEventError
 from handloom.series import Series
 from handloom_contracts.events import Event
 from handloom_contracts.facts import (
-    Answered,
-    Asked,
     Assignment,
     Compacted,
-    Delegated,
     Halted,
     ModelFailed,
     ModelStarted,
@@ -44,6 +42,11 @@ def parent_path(path: str) -> str:
 
 def child_path(parent: str, member: str, number: int) -> str:
     return f"{parent}/{member}#{number}"
+
+
+def deadline_of(spec: TeamSpec, start: datetime) -> datetime | None:
+    seconds = spec.budget.seconds if spec.budget else None
+    return start + timedelta(seconds=seconds) if seconds else None
 
 
 class Start(NamedTuple):
@@ -72,43 +75,6 @@ class Halt(NamedTuple):
     abandoned: bool = False
 
 
-class Call(NamedTuple):
-    """A tool call of an agent's latest reply, or a human member's turn."""
-
-    key: str
-    id: str = ""
-    name: str = ""
-    started: datetime | None = None
-    running: bool = False
-    in_doubt: bool = False
-    """The thread that this one was forked from may have made the call."""
-    asked: Event[Asked] | None = None
-    """The request that it waits on, or that `answer` answers."""
-    answer: Answered | None = None
-    edit: Message | None = None
-    """The arguments that a person put in place of the model's."""
-    delegated: Delegated | None = None
-    child: str | None = None
-    returned: Turn | None = None
-    result: Message | None = None
-    unfinished: "Call | None" = None
-    """If a halt or a failed delegate gave it its result, the call as it stood, for a retry."""
-
-    @property
-    def request(self) -> Event[Asked] | None:
-        """The request that is still open."""
-        return None if self.answer or self.result else self.asked
-
-    @property
-    def waits(self) -> bool:
-        return not self.result and bool(self.request or self.delegated)
-
-    @property
-    def due(self) -> bool:
-        """A delegate is to be started, or its answer recorded."""
-        return bool(self.delegated and not self.result and (self.returned or not self.child))
-
-
 class NodeTask(NamedTuple):
     path: str
     spec: NodeSpec
@@ -120,28 +86,50 @@ class NodeTask(NamedTuple):
     written: int = 0
     """The position of that attempt's latest entry in the journal."""
     suspicions: int = 0
-    """Tries alone that have not been heard from."""
+    """How many tries in a row were recorded because workers had died, and came to nothing."""
     replies: int = 0
     refusals: int = 0
     """How many of its model's replies were sent back with feedback."""
     steps: Series[Message] = Series()
-    calls: Mapping[str, Call] = MappingProxyType({})
-    last_calls: tuple[Call, ...] = ()
-    """Those whose results last joined the steps."""
+    """The messages of an agent's turn so far: its replies, and their calls' results."""
+    calls: Mapping[str, Call] = {}
+    """The calls of the model's latest reply, until all of them have results."""
+    finished_calls: tuple[Call, ...] = ()
+    """The same calls, from then on."""
     model_call: Event[ModelStarted] | None = None
     model: str | None = None
-    """The model of its last settled call."""
+    """The model of its last finished call."""
     usage: Usage | None = None
-    """Of all its settled calls."""
+    """Of all its finished model calls."""
     model_failures: tuple[ModelFailed, ...] = ()
     """Since the model last answered."""
     summary: Compacted | None = None
     children: int = 0
+    """How many delegates it has started."""
     open: int = 0
+    """How many of them have not ended."""
     suspended: bool = False
     alarm: datetime | None = None
     """When its back-off, or its time to report an interruption, is over."""
     halt: Halt | None = None
+
+    def sign(self, message: Message) -> Message:
+        """The message, marked as this step's."""
+        return message.model_copy(
+            update={"agent": self.spec.name, "namespace": self.start.namespace}
+        )
+
+    def call(self, key: str | None) -> Call:
+        if not (call := self.calls.get(key or "")):
+            raise MisfitEventError(f"{self.path} has no open call {key}")
+        return call
+
+    def asking(self, request_id: str) -> Call | None:
+        """The call whose open request has this id."""
+        waiting = (
+            c for c in self.calls.values() if c.request and c.request.data.request == request_id
+        )
+        return next(waiting, None)
 
     @property
     def in_flight(self) -> bool:
@@ -174,6 +162,7 @@ class Wave(NamedTuple):
     opened: int = 0
     done: "HashTrieMap[int, Turn]" = HashTrieMap()
     failed: Turn | None = None
+    """The turn that keeps the team from going on: one that failed, or is incomplete."""
 
     def turns(self) -> list[Turn]:
         return [self.done[number] for number in sorted(self.done.keys())]
@@ -192,7 +181,7 @@ class Progress(NamedTuple):
     """What a team's finished waves have made. It stands still while a wave runs."""
 
     conversation: Conversation
-    state: SharedState = MappingProxyType({})
+    state: SharedState = {}
     previous: Turn | None = None
     """The last member's turn. A thread's next run starts with that of the run before."""
     results: Series[Turn] = Series()
@@ -222,6 +211,8 @@ class TeamTask(NamedTuple):
     alarm: datetime | None = None
     """Its deadline."""
     halt: Halt | None = None
+    retried_at: int = 0
+    """How many turns it had taken at the last retry. The loop check starts again from there."""
 
     @property
     def open(self) -> int:

@@ -1,19 +1,16 @@
-"""A thread and its run, as `fold` gives them."""
+"""A thread, as `fold` gives it."""
 
-from collections.abc import Iterator
-from datetime import datetime, timedelta
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from rpds import HashTrieMap, HashTrieSet
+from rpds import HashTrieSet
 
 from handloom.core.conversation import Conversation
-from handloom.core.tasks import NodeTask, Progress, Task, TeamTask, parent_path
+from handloom.core.run import Alarm, Run
+from handloom.core.tasks import NodeTask, Progress, Task
 from handloom_contracts.events import Event
-from handloom_contracts.facts import Asked, Fact, Halted, RunRequested
+from handloom_contracts.facts import Fact, RunRequested
 from handloom_contracts.messages import Message
-
-Alarm = tuple[datetime, str]
-"""When something may fall due, and the path of the task that it concerns."""
 
 
 class Proposal(NamedTuple):
@@ -29,93 +26,25 @@ class Proposal(NamedTuple):
     """The position at which a step's attempt began."""
 
 
-class Run(NamedTuple):
-    """The open tasks, with indexes that spare `decide` from looking at them all."""
-
-    request: Event[RunRequested]
-    tasks: "HashTrieMap[str, Task]" = HashTrieMap()
-    due: "HashTrieSet[str]" = HashTrieSet()
-    alarms: "HashTrieSet[Alarm]" = HashTrieSet()
-    working: int = 0
-    steps: int = 0
-    cancel: Halted | None = None
-    stop_requested: bool = False
-    paused: bool = False
-
-    @property
-    def id(self) -> str:
-        return self.request.run
-
-    @property
-    def root(self) -> TeamTask:
-        return self.team(self.request.data.team.name)
-
-    def team(self, path: str) -> TeamTask:
-        task = self.tasks[path]
-        assert isinstance(task, TeamTask), f"{path} is not a team"
-        return task
-
-    def node(self, path: str) -> NodeTask:
-        task = self.tasks[path]
-        assert isinstance(task, NodeTask), f"{path} is not a node"
-        return task
-
-    def teams_above(self, path: str) -> Iterator[TeamTask]:
-        """The teams that a task runs in, innermost first."""
-        while path := parent_path(path):
-            if isinstance(task := self.tasks[path], TeamTask):
-                yield task
-
-    def subtree(self, path: str) -> list[Task]:
-        return [task for key, task in self.tasks.items() if f"{key}/".startswith(f"{path}/")]
-
-    def requests(self) -> list[Event[Asked]]:
-        """What people have been asked and have not answered, oldest first."""
-        nodes = (task for task in self.tasks.values() if isinstance(task, NodeTask))
-        asked = (call.request for node in nodes for call in node.calls.values())
-        return sorted(filter(None, asked), key=lambda event: event.position)
-
-    def put(self, task: Task) -> "Run":
-        return self._swap(task.path, task)
-
-    def without(self, path: str) -> "Run":
-        return self._swap(path, None)
-
-    def _swap(self, path: str, new: Task | None) -> "Run":
-        request, tasks, due, alarms, working, steps, cancel, stop_requested, _ = self
-        if old := tasks.get(path):
-            working -= old.working
-            for alarm in _alarms(old):
-                alarms = alarms.discard(alarm)
-        if new:
-            working += new.working
-            for alarm in _alarms(new):
-                alarms = alarms.insert(alarm)
-        if bool(new and new.due) != (path in due):
-            due = due.discard(path) if path in due else due.insert(path)
-        tasks = tasks.insert(path, new) if new else tasks.remove(path)
-        steps += old is None
-        return Run(request, tasks, due, alarms, working, steps, cancel, stop_requested)
-
-
-def expiry(request: Event[Asked] | None) -> datetime | None:
-    if request is None or request.data.seconds is None:
-        return None
-    return request.time + timedelta(seconds=request.data.seconds)
-
-
-def _alarms(task: Task) -> list[Alarm]:
-    alarms = [(task.alarm, task.path)] if task.alarm else []
-    if isinstance(task, NodeTask) and task.calls:
-        alarms += [(at, task.path) for call in task.calls.values() if (at := expiry(call.request))]
-    return alarms
-
-
 class Carryover(NamedTuple):
     """What a thread's next run starts from."""
 
     team: str = ""
+    """The team that ran last."""
     progress: Progress = Progress(Conversation())
+    others: Mapping[str, Progress] = {}
+    """The state of each team that ran before it, by name."""
+
+
+class Fork(NamedTuple):
+    """How a thread stands to the one that it was copied from. The defaults describe an original."""
+
+    source: str | None = None
+    position: int = 0
+    """Of its latest `forked` event."""
+    ask_first: bool = False
+    in_doubt: frozenset[str] = frozenset()
+    """The calls of its copied run that the source may have made."""
 
 
 class Thread(NamedTuple):
@@ -131,6 +60,9 @@ class Thread(NamedTuple):
     carryover: Carryover = Carryover()
     retryable: Run | None = None
     """The last run as it stood, if it failed or was incomplete."""
+    fork: Fork = Fork()
+    restored_at: int = 0
+    """The position of its latest `restored` event."""
     copying: bool = False
     """A fork or an import has begun and not finished."""
     erased: bool = False

@@ -1,10 +1,12 @@
-"""How tasks open, close, halt and reopen."""
+"""How a run's tasks open, close and halt."""
 
 from datetime import datetime, timedelta
 
-from handloom.core.conversation import Conversation, Turn, failure_in
+from handloom.core.calls import Trigger
+from handloom.core.conversation import Conversation, Turn
+from handloom.core.journal import with_call
+from handloom.core.run import Run
 from handloom.core.tasks import (
-    Call,
     Halt,
     NodeTask,
     Progress,
@@ -12,13 +14,14 @@ from handloom.core.tasks import (
     Task,
     TeamTask,
     Wave,
+    deadline_of,
     key_of,
     parent_path,
 )
 from handloom.core.teams.progress import advance
 from handloom.core.teams.state import changed
-from handloom.core.thread import Carryover, Run
-from handloom.series import Series
+from handloom.core.thread import Carryover
+from handloom.errors import MisfitEventError
 from handloom_contracts.events import Event
 from handloom_contracts.facts import (
     Assignment,
@@ -26,41 +29,47 @@ from handloom_contracts.facts import (
     FannedOut,
     Halted,
     Outcome,
-    RetryRequested,
     RunRequested,
     Update,
 )
 from handloom_contracts.messages import Message
-from handloom_contracts.topology import NodeSpec, TeamSpec
+from handloom_contracts.topology import NodeSpec
 
 TIME_TO_REPORT = timedelta(seconds=3)
 """How long an interrupted step has to record its partial text and close its calls."""
 
 
-def start_run(
-    request: Event[RunRequested], carryover: Carryover, unheard: tuple[Message, ...]
-) -> Run:
+def start_run(request: Event[RunRequested], last: Carryover, unheard: tuple[Message, ...]) -> Run:
     """A new run, whose only task is its team's."""
     spec, message = request.data.team, request.data.message
-    progress = Progress(carryover.progress.conversation.plus([*map(Turn, unheard), Turn(message)]))
-    if carryover.team == spec.name:
-        last = carryover.progress
-        progress = progress._replace(
-            state=last.state, unmerged=last.unmerged, previous=last.previous
-        )
+    progress = Progress(last.progress.conversation.plus([*map(Turn, unheard), Turn(message)]))
+    if own := last.progress if last.team == spec.name else last.others.get(spec.name):
+        progress = progress._replace(state=own.state, unmerged=own.unmerged, previous=own.previous)
     assignment = Assignment(member=spec.name, task=spec.name)
     start = Start(assignment, key_of(request.id), request.time, spec.name, message)
-    root = TeamTask(spec.name, spec, start, progress, alarm=_deadline(spec, request.time))
-    return Run(request).put(root)
+    root = TeamTask(spec.name, spec, start, progress, alarm=deadline_of(spec, request.time))
+    return Run(request, request.data.max_steps).put(root)
 
 
-def _deadline(spec: TeamSpec, now: datetime) -> datetime | None:
-    seconds = spec.budget.seconds if spec.budget else None
-    return now + timedelta(seconds=seconds) if seconds else None
+def end_run(run: Run, last: Carryover) -> Carryover:
+    """What the run leaves to the thread's next one."""
+    root, progress = run.root, progress_so_far(run.root)
+    failed = root.wave.failed if root.wave else None
+    by_reducer = failed and root.spec.state and failed.member == root.spec.state.reducer
+    if by_reducer and not root.halt:
+        # Writes that a reducer refused would fail every later run too.
+        progress = progress._replace(unmerged=())
+    others, before = last.others, last.progress
+    if last.team != root.spec.name and (before.state or before.unmerged):
+        kept = Progress(Conversation(), before.state, unmerged=before.unmerged)
+        others = {**others, last.team: kept}
+    return Carryover(root.spec.name, progress, others)
 
 
 def fan_out(run: Run, path: str, fact: FannedOut) -> Run:
     team = run.team(path)
+    if not fact.orders or team.wave:
+        raise MisfitEventError(f"{path} cannot begin this wave")
     progress = team.progress._replace(held=fact.held)
     if fact.orders[0].member not in team.spec.names:
         progress = team.progress
@@ -73,7 +82,9 @@ def assign(run: Run, assignment: Assignment, event: Event[Fact]) -> Run:
         resumed = run.node(path)._replace(work_item=event.position, suspended=False, alarm=None)
         return run.put(resumed)
 
-    parent = run.tasks[parent_path(path)]
+    parent = run.task(parent_path(path))
+    if not (spec := parent.spec.children.get(assignment.member)):
+        raise MisfitEventError(f"{parent.path} has no member {assignment.member!r}")
     if isinstance(parent, TeamTask):
         parent, brief = _open_in_team(parent, assignment)
         conversation = Conversation() if assignment.private else parent.progress.conversation
@@ -81,7 +92,7 @@ def assign(run: Run, assignment: Assignment, event: Event[Fact]) -> Run:
         parent, brief = _open_as_tool(parent, assignment)
         conversation = Conversation()
 
-    spec, goal = parent.spec.children[assignment.member], brief or parent.start.goal
+    goal = brief or parent.start.goal
     namespace, key = parent.start.namespace, key_of(event.id, path)
     if isinstance(spec, NodeSpec):
         start = Start(assignment, key, event.time, namespace, goal, brief)
@@ -90,7 +101,7 @@ def assign(run: Run, assignment: Assignment, event: Event[Fact]) -> Run:
         start = Start(assignment, key, event.time, f"{namespace}/{spec.name}", goal, brief)
         if brief or not conversation.turns:
             conversation = conversation.plus([Turn(goal)])
-        deadline = _deadline(spec, event.time)
+        deadline = deadline_of(spec, event.time)
         child = TeamTask(path, spec, start, Progress(conversation), None, alarm=deadline)
         child = child._replace(halt=parent.halt)
     return run.put(parent).put(child)
@@ -104,46 +115,64 @@ def _open_in_team(team: TeamTask, order: Assignment) -> tuple[TeamTask, Message 
         wave = Wave((order,), 1)
         if progress.held and order.member in team.spec.names:
             progress = progress._replace(held=())
-    brief = progress.results[order.source - 1].passed_on if order.source else None
-    if brief and order.item is not None:
-        brief = brief.item(order.item)
-    return team._replace(wave=wave, progress=progress), brief
+    return team._replace(wave=wave, progress=progress), _brief(progress, order)
 
 
-def _open_as_tool(node: NodeTask, order: Assignment) -> tuple[NodeTask, Message]:
-    call = node.calls[order.call or ""]
-    assert call.delegated, f"call {call.key} was not delegated"
-    calls = {**node.calls, call.key: call._replace(child=order.task)}
-    node = node._replace(calls=calls, children=node.children + 1, open=node.open + 1)
-    return node, call.delegated.message
+def _brief(progress: Progress, order: Assignment) -> Message | None:
+    if not order.source:
+        return None
+    if not 0 < order.source <= len(progress.results):
+        raise MisfitEventError(f"{order.task} takes its brief from a task that has not ended")
+    brief = progress.results[order.source - 1].passed_on
+    if not brief or order.item is None:
+        return brief
+    if not brief.blob and not (isinstance(brief.data, list) and 0 <= order.item < len(brief.data)):
+        raise MisfitEventError(f"{order.task} takes an input that its brief does not have")
+    return brief.item(order.item)
+
+
+def _open_as_tool(node: NodeTask, order: Assignment) -> tuple[NodeTask, Message | None]:
+    call = node.call(order.call).moved(Trigger.START_DELEGATE)
+    node = with_call(node, call)._replace(children=node.children + 1, open=node.open + 1)
+    return node, call.delegation.message if call.delegation else None
 
 
 def close(run: Run, path: str, outcome: Outcome) -> Run:
     """Ends a task, and gives its turn to the task above."""
-    task, parent = run.tasks[path], run.tasks[parent_path(path)]
-    order, number = task.start.assignment, int(path.rpartition("#")[2])
+    task, parent = run.task(path), run.task(parent_path(path))
+    start, number = task.start, path.rpartition("#")[2]
+    if not number.isdecimal() or task.open:
+        raise MisfitEventError(f"{path} cannot end")
     steps, summary = (task.steps, task.summary) if isinstance(task, NodeTask) else ((), None)
-    unfinished = task if failure_in(outcome) else None
+    order = start.assignment
     turn = Turn(
-        outcome.message, order, outcome, number, task.start.brief, steps, summary, unfinished
+        outcome.message, order, outcome, int(number), start.brief, steps, summary, start.key
     )
+    run = run.without(path)
+    if turn.failure:
+        run = run._replace(unfinished=run.unfinished.insert(path, task))
+    if isinstance(parent, TeamTask):
+        return run.put(_take_turn(parent, turn, order))
+    call = parent.call(order.call).moved(Trigger.END_DELEGATE, returned=turn)
+    return run.put(with_call(parent, call)._replace(open=parent.open - 1))
 
-    if isinstance(parent, NodeTask):
-        call = parent.calls[order.call or ""]._replace(returned=turn)
-        parent = parent._replace(calls={**parent.calls, call.key: call}, open=parent.open - 1)
-        return run.without(path).put(parent)
 
-    assert parent.wave, f"{path} is in no wave"
-    orders, opened, done, failed = parent.wave
-    if unfinished and not failed and (parent.halt or not order.optional):
+def _take_turn(team: TeamTask, turn: Turn, order: Assignment) -> TeamTask:
+    if not team.wave:
+        raise MisfitEventError(f"{order.task} is in no wave")
+    orders, opened, done, failed = team.wave
+    if not failed and turn.failure and (team.halt or not (order.optional or turn.incomplete)):
         failed = turn
-    wave = Wave(orders, opened, done.insert(number, turn), failed)
+    wave = Wave(orders, opened, done.insert(turn.number, turn), failed)
     if failed or len(wave.done) < len(orders):
-        parent = parent._replace(wave=wave)
-    else:
-        progress = advance(parent.spec, parent.progress, wave.turns(), parent.start.goal)
-        parent = parent._replace(wave=None, progress=progress)
-    return run.without(path).put(parent)
+        return team._replace(wave=wave)
+    turns = wave.turns()
+    # An incomplete member cuts off none of its neighbours, so it counts only once all have ended.
+    incomplete = [each for each in turns if each.incomplete]
+    if incomplete and not team.spec.pattern.reviews_members:
+        return team._replace(wave=wave._replace(failed=incomplete[0]))
+    progress = advance(team.spec, team.progress, turns, team.start.goal)
+    return team._replace(wave=None, progress=progress)
 
 
 def progress_so_far(team: TeamTask) -> Progress:
@@ -161,7 +190,7 @@ def change_state(run: Run, path: str, update: Update) -> Run:
 
 def steer(run: Run, path: str, message: Message) -> Run:
     """Gives a user's message to the task that took it, and to the teams above."""
-    task = run.tasks[path]
+    task = run.task(path)
     teams = list(run.teams_above(path))
     if isinstance(task, TeamTask):
         teams.append(task)
@@ -190,88 +219,6 @@ def halt(run: Run, path: str, fact: Halted, now: datetime) -> Run:
 
 def abandon(run: Run, path: str) -> Run:
     node = run.node(path)
-    assert node.halt, f"{path} was not halted"
+    if not node.halt:
+        raise MisfitEventError(f"{path} was not halted")
     return run.put(node._replace(halt=node.halt._replace(abandoned=True), alarm=None))
-
-
-def reopen(run: Run, retry: RetryRequested, now: datetime) -> Run:
-    """A failed run, with the tasks and calls that failed or were halted open again."""
-    tasks: list[Task] = [run.root]
-    budgeted = retry.team or run.root.spec.name
-    run = Run(run.request)
-    while tasks:
-        task = _reopened(tasks.pop(), now)
-        if isinstance(task, NodeTask):
-            node, delegates = _retried(task)
-            run = run.put(node)
-            tasks += delegates
-            continue
-        if retry.budget and task.spec.name == budgeted:
-            task = task._replace(spec=task.spec.model_copy(update={"budget": retry.budget}))
-        if wave := task.wave:
-            done = wave.done
-            for turn in wave.turns():
-                if turn.unfinished:
-                    tasks.append(turn.unfinished)
-                    done = done.remove(turn.number)
-            task = task._replace(wave=wave._replace(done=done, failed=None))
-        run = run.put(task._replace(halt=None, alarm=_deadline(task.spec, now)))
-    return run
-
-
-def _retried(old: NodeTask) -> tuple[NodeTask, list[Task]]:
-    """The step, and the delegates that go on with it.
-
-    A model that was told of their failure would make the calls anew, and so repeat their effects.
-    """
-    node = NodeTask(old.path, old.spec, old.start, 0, old.attempt, steps=old.steps)
-    node = node._replace(summary=old.summary, children=old.children)
-    unfinished = [call.unfinished for call in old.last_calls if call.unfinished]
-    if not unfinished or old.steps[-1] is not old.last_calls[-1].result:
-        return node, []
-    kept = len(old.steps) - len(old.last_calls)
-    if old.summary and old.summary.steps > kept:
-        return node, []
-    calls = {
-        call.key: _open_again(call.unfinished) if call.unfinished else call
-        for call in old.last_calls
-    }
-    delegates = [c.returned.unfinished for c in unfinished if c.returned and c.returned.unfinished]
-    return node._replace(
-        steps=Series(old.steps[:kept]), calls=calls, open=len(delegates)
-    ), delegates
-
-
-def _open_again(call: Call) -> Call:
-    """A request that nobody answered has lapsed, and is made anew."""
-    unknown = call.request is not None and call.request.data.kind == "outcome_unknown"
-    return call._replace(
-        running=False,
-        in_doubt=call.in_doubt or call.running or unknown,
-        asked=None if call.request else call.asked,
-        returned=None,
-    )
-
-
-def reissue(run: Run, in_doubt: frozenset[str], now: datetime) -> Run:
-    """After a fork, no worker holds the open steps, so each needs a new work item.
-
-    Deadlines and requests' timeouts start again, or a fork of an old run would end at once.
-    """
-    for task in list(run.tasks.values()):
-        if isinstance(task, NodeTask):
-            calls = {key: _inherited(c, key in in_doubt, now) for key, c in task.calls.items()}
-            task = task._replace(calls=calls, work_item=task.work_item if task.suspended else 0)
-        elif task.alarm:
-            task = task._replace(alarm=_deadline(task.spec, now))
-        run = run.put(_reopened(task, now))
-    return run
-
-
-def _inherited(call: Call, in_doubt: bool, now: datetime) -> Call:
-    asked = call.request.model_copy(update={"time": now}) if call.request else call.asked
-    return call._replace(asked=asked, in_doubt=call.in_doubt or in_doubt)
-
-
-def _reopened(task: Task, now: datetime) -> Task:
-    return task._replace(start=task.start._replace(reopened=now))

@@ -1,18 +1,18 @@
 """The agents that say who acts next. Their answers are routing events, not conversation."""
 
 import re
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from handloom.core.patterns.selector import candidates
+from handloom.core.step import Step
 from handloom.models import OutputSchema
 from handloom.teams import answers
 from handloom.teams.agent import Agent
 from handloom.teams.hooks import Veto
-from handloom.teams.step import Step
+from handloom.words import has_words, letters_of
 from handloom_contracts.facts import Choice, Outcome, Routed
 from handloom_contracts.messages import Message
-from handloom_contracts.topology import SelectorSpec
 
 FINISH = "FINISH"
 
@@ -26,60 +26,36 @@ _PRAISE = re.compile(r"\b(finish(ed)?|done|completed?|answered|already)\b", re.I
 
 
 def roster(step: Step, names: Sequence[str]) -> str:
-    assert step.team
-    members = [step.team.spec.children[name] for name in names]
+    members = [step.own_team.spec.children[name] for name in names]
     return "\n".join(f"- {member.name}: {member.description}".rstrip(": ") for member in members)
 
 
 class Chooser(Agent):
-    """A supervisor's, which may brief its choice or finish, or a selector's, which may not."""
+    """Answers with one of `options`, and the text of `fields`."""
 
     streams = False
+    fields: tuple[str, ...] = ("reason",)
 
-    async def perform(self, step: Step) -> Outcome:
-        if len(options := self._options(step)) == 1:
+    @abstractmethod
+    def options(self, step: Step) -> list[str]: ...
+
+    def without_model(self, step: Step) -> Outcome | None:
+        if len(options := self.options(step)) == 1:
             return Routed(choices=(Choice(target=options[0]),), reason="Nobody else may speak.")
-        return await super().perform(step)
-
-    def role(self, step: Step) -> str:
-        options = self._options(step)
-        members = roster(step, [name for name in options if name != FINISH])
-        if FINISH not in options:
-            return (
-                f"You pick who speaks next in a conversation, from:\n{members}\n"
-                "Do not speak yourself. Answer with JSON alone: "
-                '{"next": "<name>", "reason": "<why>"}'
-            )
-        return (
-            f"You supervise these workers:\n{members}\n"
-            f"Do none of the work yourself. Name the worker who should act next, or {FINISH} once "
-            "the last worker's answer completes the user's task. Answer with JSON alone: "
-            '{"next": "<name>", "brief": "<what it should do>", "reason": "<why>"}'
-        )
+        return None
 
     def output_schema(self, step: Step) -> OutputSchema:
-        options = self._options(step)
-        fields: dict[str, Any] = {"next": {"type": "string", "enum": options}}
-        for name in ("brief", "reason") if FINISH in options else ("reason",):
-            fields[name] = {"type": "string"}
+        fields: dict[str, Any] = {"next": {"type": "string", "enum": self.options(step)}}
+        fields |= {name: {"type": "string"} for name in self.fields}
         schema = {"type": "object", "properties": fields, "required": list(fields)}
         return OutputSchema("choice", schema | {"additionalProperties": False})
 
     def conclude(self, step: Step, reply: Message) -> Outcome:
-        options = self._options(step)
-        said = read_choice(reply.text, options)
+        said = read_choice(reply.text, self.options(step))
         if said["next"] == FINISH:
             return Routed(reason=said["reason"])
         brief = Message(role="user", text=said["brief"]) if said["brief"].strip() else None
         return Routed(choices=(Choice(target=said["next"]),), reason=said["reason"], message=brief)
-
-    def _options(self, step: Step) -> list[str]:
-        team = step.team
-        assert team
-        pattern = team.spec.pattern
-        if isinstance(pattern, SelectorSpec):
-            return candidates(pattern, team)
-        return [*team.spec.names, FINISH]
 
 
 def read_choice(text: str, options: Sequence[str]) -> dict[str, str]:
@@ -119,7 +95,11 @@ def _option(text: str, options: Sequence[str]) -> str | None:
     found = {
         option
         for option in options
-        if re.search(rf"(?<![\w-]){option}(?![\w-])", text, 0 if option == FINISH else re.I)
+        if (
+            has_words(text, FINISH, "_-")
+            if option == FINISH
+            else has_words(text.casefold(), option.casefold(), "_-")
+        )
     }
     # "The writer has finished" names a worker, and does not ask for it.
     doubtful = _DENIAL.search(text) or (FINISH not in found and _PRAISE.search(text))
@@ -127,4 +107,4 @@ def _option(text: str, options: Sequence[str]) -> str | None:
 
 
 def _word(text: str) -> str:
-    return re.sub(r"[\W_]+", " ", text).strip().lower()
+    return letters_of(text).casefold()

@@ -1,14 +1,29 @@
 """Tools that run no code. They move control: to another member, to a delegate or to a person."""
 
+from typing import Generic, Literal, Protocol, TypeVar
+
 from pydantic import BaseModel, Field
 
 from handloom.errors import UsageError
-from handloom.teams.member import Member, Scope, name_of
 from handloom.tools.base import Arguments, BaseTool, schema_of, validated
 from handloom.user_code.options import checked_name, checked_seconds
 from handloom.user_code.values import as_message
 from handloom_contracts.facts import Handoff
 from handloom_contracts.messages import Message
+
+Scope = Literal["team", "parent"]
+
+
+class Named(Protocol):
+    name: str
+    description: str
+
+
+M = TypeVar("M", bound=Named)
+
+
+def transfer_name(target: str) -> str:
+    return f"transfer_to_{target}"
 
 
 class _Task(BaseModel):
@@ -30,7 +45,7 @@ class Transfer(BaseTool):
     ) -> None:
         parameters = schema_of(payload) if payload else {"type": "object", "properties": {}}
         description = f"Hand the conversation to {target}. {description}".strip()
-        super().__init__(f"transfer_to_{target}", description, parameters)
+        super().__init__(transfer_name(target), description, parameters)
         self.target, self.scope = target, scope
         self._payload, self._hide_history = payload, hide_history
 
@@ -44,9 +59,9 @@ class Transfer(BaseTool):
         )
 
 
-class Delegate(BaseTool):
+class Delegate(BaseTool, Generic[M]):
     def __init__(
-        self, member: Member, name: str, description: str, input: type[BaseModel] | None
+        self, member: M, name: str, description: str, input: type[BaseModel] | None
     ) -> None:
         super().__init__(name, description or f"Give a task to {name}.", schema_of(input or _Task))
         self.member, self._input = member, input or _Task
@@ -69,7 +84,7 @@ class Question(BaseTool):
 
 
 def handoff(
-    target: Member | str,
+    target: Named | str,
     description: str = "",
     *,
     scope: Scope = "team",
@@ -83,7 +98,9 @@ def handoff(
     if scope not in ("team", "parent"):
         raise UsageError(f"A handoff's scope is 'team' or 'parent', not {scope!r}.")
     description = description or getattr(target, "description", "")
-    return Transfer(checked_name(name_of(target)), description, scope, payload, hide_history)
+    return Transfer(
+        checked_name(getattr(target, "name", target)), description, scope, payload, hide_history
+    )
 
 
 def ask_user(
@@ -92,5 +109,5 @@ def ask_user(
     *,
     timeout: float | None = None,
 ) -> Question:
-    """A tool that pauses the run until a person answers."""
+    """A tool that pauses the run until the user answers."""
     return Question(name, description, timeout)

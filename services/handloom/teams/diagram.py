@@ -1,49 +1,12 @@
-"""A team as boxes and arrows, and those as Mermaid."""
+"""A team as a Mermaid diagram."""
 
 from collections.abc import Iterator
 from itertools import count
-from typing import NamedTuple
 
-from handloom_contracts.topology import (
-    GraphSpec,
-    NodeSpec,
-    PlanExecuteSpec,
-    SelectorSpec,
-    Spec,
-    SupervisorSpec,
-    TeamSpec,
-)
+from handloom.core.teams.rules import arrows
+from handloom_contracts.topology import NodeSpec, Spec, TeamSpec
 
-
-class Arrow(NamedTuple):
-    source: str
-    target: str
-    label: str = ""
-    """Empty for an arrow that is always taken."""
-
-
-def arrows(team: TeamSpec) -> list[Arrow]:
-    """Between the team's own members and helpers."""
-    names, found = team.names, []
-    match pattern := team.pattern:
-        case GraphSpec():
-            found = [Arrow(a, b) for a, targets in pattern.edges.items() for b in targets]
-            found += [Arrow(a, b, "route") for a, r in pattern.routes.items() for b in r.targets]
-        case SupervisorSpec():
-            found = _hub(pattern.chooser, names, "route")
-            if pattern.synthesiser:
-                found.append(Arrow(pattern.chooser, pattern.synthesiser, "finish"))
-        case SelectorSpec():
-            found = [a for chooser in pattern.choosers for a in _hub(chooser, names, "select")]
-        case PlanExecuteSpec():
-            found = [Arrow(pattern.planner, name, "task") for name in names]
-        case _ if pattern.kind != "swarm":
-            found = [Arrow(a, b) for a, b in zip(names, (*names[1:], names[0]), strict=True)]
-    return found + [Arrow(a, b, "handoff") for a, all_ in team.handoffs.items() for b in all_]
-
-
-def _hub(hub: str, names: tuple[str, ...], label: str) -> list[Arrow]:
-    return [arrow for name in names for arrow in (Arrow(hub, name, label), Arrow(name, hub))]
+__all__ = ["arrows", "mermaid"]
 
 
 def mermaid(team: TeamSpec) -> str:

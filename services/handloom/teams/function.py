@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, overload
 
+from handloom.core.step import Step
 from handloom.errors import StepError, UsageError
-from handloom.teams.context import context_of
-from handloom.teams.member import Member, Node, name_of
+from handloom.teams.member import CodeNode, Member, name_of
 from handloom.teams.state import StateType
-from handloom.teams.step import Step
+from handloom.user_code.callables import docstring_of, function_name
 from handloom.user_code.calling import call, describe
 from handloom.user_code.context import Context
 from handloom.user_code.options import checked_count, checked_seconds
@@ -37,7 +37,7 @@ class Reply:
     """In a swarm, the member to hand to."""
 
 
-class Function(Node):
+class Function(CodeNode):
     """Runs at least once. Give `ctx.idempotency_key` to whatever must happen only once."""
 
     def __init__(
@@ -53,8 +53,8 @@ class Function(Node):
                 f"A node is a function, not a {type(function).__name__}. Name it with "
                 "@node(name=...)."
             )
-        name = name or getattr(function, "__name__", "")
-        super().__init__(name, description or inspect.getdoc(function) or "")
+        name = name or function_name(function)
+        super().__init__(name, description or docstring_of(function))
         self.function = takes_context(function, f"Node {name!r}")
         self._retries = checked_count(name, "retries", retries, 0)
         self._seconds = checked_seconds(name, "timeout", timeout)
@@ -62,8 +62,7 @@ class Function(Node):
     def __call__(self, ctx: Context) -> Any:
         return self.function(ctx)
 
-    async def perform(self, step: Step) -> Outcome:
-        ctx = await context_of(step)
+    async def run(self, ctx: Context, step: Step) -> Outcome:
         reply = await self._result(ctx)
         if not isinstance(reply, Reply):
             is_update = ctx.state_type and isinstance(reply, dict)
@@ -113,7 +112,7 @@ def state_update(ctx: Context, writes: Mapping[str, object]) -> Update:
     if not isinstance(ctx.state_type, StateType):
         detail = f"{ctx.agent!r} wrote to the state, but its team has none. Give the team `state=`."
         raise StepError("invalid_state", detail)
-    return ctx.state_type.update(writes)
+    return ctx.state_type.update(writes, ctx.updates)
 
 
 def takes_context(function: NodeFunction, what: str) -> NodeFunction:

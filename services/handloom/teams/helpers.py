@@ -1,19 +1,18 @@
 """The nodes that a team makes to run its user's functions, so that each verdict is an event."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Final
 
-from handloom.core.patterns.selector import FINISHED
+from handloom.core.step import Step
 from handloom.core.teams.rules import MAX_FAN_OUT, too_wide
 from handloom.core.teams.state import value_of
 from handloom.errors import StepError
-from handloom.teams.context import context_of
 from handloom.teams.function import NodeFunction
-from handloom.teams.member import Member, Node, name_of
+from handloom.teams.member import CodeNode, Member, name_of
 from handloom.teams.state import StateType
-from handloom.teams.step import Step
 from handloom.user_code.calling import call
+from handloom.user_code.context import Context
 from handloom.user_code.values import jsonable
 from handloom_contracts.facts import Checked, Choice, Merged, Outcome, Routed
 from handloom_contracts.messages import Message
@@ -30,7 +29,7 @@ class Send:
     input: object
 
 
-class Router(Node):
+class Router(CodeNode):
     """Runs a graph's routing function."""
 
     def __init__(self, name: str, function: NodeFunction, paths: Mapping[Any, str]) -> None:
@@ -38,8 +37,8 @@ class Router(Node):
         self._function, self._paths = function, paths
         self._targets = {END: END, **{target: target for target in paths.values()}, **paths}
 
-    async def perform(self, step: Step) -> Outcome:
-        answer = await call(self._function, await context_of(step))
+    async def run(self, ctx: Context, step: Step) -> Outcome:
+        answer = await call(self._function, ctx)
         routes = answer if isinstance(answer, list | tuple) else [answer]
         if len(routes) > MAX_FAN_OUT:
             raise StepError("fan_out_limit", too_wide(self.name, len(routes)))
@@ -57,48 +56,31 @@ class Router(Node):
         key = name_of(route)
         target = next((target for known, target in self._targets.items() if known == key), None)
         # The run's own topology decides, as a deploy may have added members since it began.
-        if target and step.team and target in (END, *step.team.spec.names):
+        if target and target in (END, *step.own_team.spec.names):
             return target
         known = ", ".join(map(repr, self._paths))
         detail = f"{self.name!r} returned {key!r:.200}, which is none of its targets: {known}."
         raise StepError("unmapped_route", detail)
 
 
-class Picker(Router):
-    """Runs a selector's `select`, which names one speaker, ends the chat, or defers with None."""
-
-    def __init__(self, name: str, function: NodeFunction, members: Iterable[str]) -> None:
-        super().__init__(name, function, {member: member for member in members})
-
-    async def perform(self, step: Step) -> Outcome:
-        if (answer := await call(self._function, await context_of(step))) is None:
-            return Routed()
-        if (target := self._target(step, answer)) == END:
-            return Routed(reason=FINISHED)
-        return Routed(choices=(Choice(target=target),))
-
-
-class Judge(Node):
+class Judge(CodeNode):
     """Runs a custom stop condition."""
 
     def __init__(self, name: str, function: NodeFunction) -> None:
         super().__init__(name)
         self._function = function
 
-    async def perform(self, step: Step) -> Outcome:
-        return Checked(met=bool(await call(self._function, await context_of(step))))
+    async def run(self, ctx: Context, step: Step) -> Outcome:
+        return Checked(met=bool(await call(self._function, ctx)))
 
 
-class Reducer(Node):
-    """Runs the state's reducers over the writes of the last wave."""
+class Reducer(CodeNode):
+    """Runs the state's reducers over the writes of the last wave, and checks the result."""
 
     def __init__(self, name: str, state: StateType) -> None:
         super().__init__(name)
         self._state = state
 
-    async def perform(self, step: Step) -> Outcome:
-        assert step.team
-        updates = (await context_of(step)).updates
-        before = {name: value_of(name, each) for name, each in updates.items()}
-        writes = [await step.load(update) for update in step.team.progress.unmerged]
-        return Merged(update=await call(self._state.merge, before, writes))
+    async def run(self, ctx: Context, step: Step) -> Outcome:
+        before = {name: value_of(name, each) for name, each in ctx.updates.items()}
+        return Merged(update=await call(self._state.merge, before, ctx.unmerged))

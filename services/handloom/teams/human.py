@@ -1,44 +1,38 @@
 """A person as a member of a team."""
 
+from typing import Literal
+
+from handloom.core.step import NodeTraits, Step
 from handloom.errors import StepError
-from handloom.teams.context import context_of
 from handloom.teams.member import Node
-from handloom.teams.step import Pause, Step
-from handloom.user_code.options import checked_seconds
+from handloom.user_code.options import checked_choice, checked_seconds
 from handloom.user_code.values import as_message
-from handloom_contracts.facts import Asked, Outcome, Replied
+from handloom_contracts.facts import AUDIENCES, STAFF, Answered, Outcome, Replied
 from handloom_contracts.messages import Message
 
 
 class Human(Node):
-    """Its turn is a question that waits for `client.resolve`, or fails after `timeout` seconds."""
+    """Its turn is a question that waits for `client.resolve`, or fails after `timeout` seconds.
+
+    Staff answer it, unless `answerer` is "user".
+    """
 
     def __init__(
-        self, name: str, *, description: str = "A person.", timeout: float | None = None
+        self,
+        name: str,
+        *,
+        description: str = "A person.",
+        timeout: float | None = None,
+        answerer: Literal["staff", "user"] = STAFF,
     ) -> None:
         super().__init__(name, description)
-        self._seconds = checked_seconds(name, "timeout", timeout)
+        self.traits = NodeTraits(
+            "human",
+            answerer=checked_choice(name, "answerer", answerer, AUDIENCES),
+            request_timeout=checked_seconds(name, "timeout", timeout),
+        )
 
-    async def perform(self, step: Step) -> Outcome:
-        key = step.task.start.key
-        if not (turn := step.task.calls.get(key)):
-            question = Message(role="assistant", text=await self._question(step))
-            await step.record(
-                Asked(
-                    request=step.request_id(key),
-                    kind="question",
-                    call=key,
-                    message=question,
-                    seconds=self._seconds,
-                )
-            )
-        if not turn or not (answer := turn.answer):
-            raise Pause
-        said = await step.load(answer.message or Message(role="user"))
+    def conclude(self, step: Step, answer: Answered, said: Message) -> Outcome:
         if answer.decision == "reject":
             raise StepError("rejected", f"Rejected by {answer.by}. {said.content}".strip())
-        return Replied(message=step.sign(as_message("assistant", said)))
-
-    async def _question(self, step: Step) -> str:
-        ctx = await context_of(step)
-        return ctx.task if step.task.start.brief else ctx.messages[-1].content
+        return Replied(message=step.task.sign(as_message("assistant", said)))

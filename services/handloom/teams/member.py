@@ -2,20 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel
 
-from handloom.teams.step import Step
+from handloom.core.step import NodeTraits, Step
+from handloom.teams.control_tools import Delegate, Scope
+from handloom.user_code.context import Context
 from handloom.user_code.options import checked_name, checked_seconds
 from handloom_contracts.facts import Outcome
 from handloom_contracts.topology import NodeSpec, Spec
-
-if TYPE_CHECKING:
-    from handloom.teams.control_tools import Delegate
-
-
-Scope = Literal["team", "parent"]
 
 
 class Member(ABC):
@@ -48,23 +43,19 @@ class Member(ABC):
         description: str | None = None,
         *,
         input: type[BaseModel] | None = None,
-    ) -> "Delegate":
+    ) -> "Delegate[Member]":
         """A tool that runs this member in its own service. It sees only the call's arguments."""
-        from handloom.teams.control_tools import Delegate
-
         return Delegate(self, name or self.name, description or self.description, input)
 
 
 class Node(Member):
     """Runs user code or calls a model. It has a subject, and any number of replicas."""
 
+    traits: NodeTraits
+
     def __init__(self, name: str, description: str = "", timeout: float | None = None) -> None:
         super().__init__(name, description)
         self.timeout = checked_seconds(name, "timeout", timeout)
-
-    @abstractmethod
-    async def perform(self, step: Step) -> Outcome:
-        """Takes the task from where its journal stands to its outcome, or raises `Pause`."""
 
     async def start(self) -> None:
         """Called by the worker that hosts it. Raises `UsageError` if it cannot work here."""
@@ -74,6 +65,15 @@ class Node(Member):
 
     def spec(self) -> NodeSpec:
         return NodeSpec(kind="node", name=self.name, description=self.description)
+
+
+class CodeNode(Node):
+    """A node whose step is one piece of code, with no journal."""
+
+    traits = NodeTraits("code")
+
+    @abstractmethod
+    async def run(self, ctx: Context, step: Step) -> Outcome: ...
 
 
 def name_of(member: "Member | str") -> str:

@@ -2,16 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypedDict
+from typing import TypedDict, get_args
 
 from handloom.errors import UsageError
+from handloom.teams.control_tools import Scope
 from handloom.teams.helpers import Judge, Reducer
-from handloom.teams.member import Member, Node, Scope, name_of
+from handloom.teams.member import Member, Node, name_of
 from handloom.teams.state import StateType
 from handloom.teams.stop import Stop, as_stop
 from handloom.user_code.context import Context
-from handloom.user_code.options import Generated, checked_count
-from handloom_contracts.topology import Budget, Pattern, StateShape, TeamSpec
+from handloom.user_code.options import Generated, checked_choice, checked_count
+from handloom_contracts.topology import Budget, OnLimit, Pattern, StateShape, TeamSpec
 
 MAX_DEPTH = 16
 
@@ -30,6 +31,8 @@ class TeamOptions(TypedDict, total=False):
     """How many of its tasks run at once. 256 by default."""
     max_repeats: int | None
     """How often a cycle may give the same output before it is stopped. 3 by default."""
+    on_limit: OnLimit
+    """With "finish", reaching the turn limit or the loop check completes the team."""
     answer_from: Member | str | None
     """The member whose last reply is the output. By default, whoever answered last."""
 
@@ -52,6 +55,9 @@ class Team(Member):
         self._max_repeats = (
             None if repeats is None else checked_count(name, "max_repeats", repeats, 2)
         )
+        self._on_limit = checked_choice(
+            name, "on_limit", options.get("on_limit"), (None, *get_args(OnLimit))
+        )
         answer_from = options.get("answer_from")
         self._answer_from = self.member(answer_from, "answer_from") if answer_from else None
 
@@ -65,7 +71,7 @@ class Team(Member):
                 self.member(member, "its stop condition")
 
         self.state_type = StateType(name, state) if (state := options.get("state")) else None
-        if self.state_type and self.state_type.reducers:
+        if (typed := self.state_type) and (typed.reducers or typed.checked or typed.generated):
             self.helpers.append(Reducer(self.own("reducer"), self.state_type))
         if _depth(self) > MAX_DEPTH:
             raise UsageError(f"{name!r} nests more than {MAX_DEPTH} deep. Flatten it.")
@@ -80,9 +86,13 @@ class Team(Member):
     def state_shape(self) -> StateShape | None:
         if not (state := self.state_type):
             return None
-        reducer = self.own("reducer") if state.reducers else None
-        fields, reduced = tuple(state.adapters), tuple(state.reducers)
-        return StateShape(fields=fields, reduced=reduced, reducer=reducer)
+        return StateShape(
+            fields=tuple(state.adapters),
+            reduced=tuple(state.reducers),
+            reducer=next((each.name for each in self.helpers if isinstance(each, Reducer)), None),
+            checked=state.checked,
+            generated=state.generated,
+        )
 
     def own(self, role: str) -> Generated:
         return Generated(f"{self.name}:{role}")
@@ -120,6 +130,7 @@ class Team(Member):
             helpers=tuple(helper.spec() for helper in self.helpers),
             handoffs=handoffs,
             max_turns=self.max_turns,
+            on_limit=self._on_limit,
             max_repeats=self._max_repeats,
             concurrency=self._concurrency,
             stop=self._stop,

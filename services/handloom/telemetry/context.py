@@ -4,7 +4,7 @@ import re
 import sys
 from contextvars import ContextVar
 
-from handloom.core.thread import Run
+from handloom.core.run import Run
 
 TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-([0-9a-f]{16})-([0-9a-f]{2})")
 

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from handloom.redaction import redact
+from handloom.redaction import redact, redact_known
 from handloom.telemetry.spans import Span
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact
@@ -20,7 +20,7 @@ OPERATIONS = {
 
 
 def name_of(span: Span) -> str:
-    return redact(f"{OPERATIONS.get(span.kind, span.kind)} {span.subject}")
+    return redact_known(f"{OPERATIONS.get(span.kind, span.kind)} {span.subject}")
 
 
 def service_of(span: Span, event: Event[Fact]) -> str:
@@ -49,7 +49,7 @@ def attributes_of(span: Span, event: Event[Fact]) -> Attributes:
 def _usage(usage: Usage) -> Attributes:
     details = {
         "gen_ai.usage.cache_read.input_tokens": usage.cache_read_tokens,
-        "gen_ai.usage.cache_creation.input_tokens": usage.cache_write_tokens,
+        "gen_ai.usage.cache_write.input_tokens": usage.cache_write_tokens,
         "gen_ai.usage.reasoning.output_tokens": usage.reasoning_tokens,
         "handloom.cost": usage.cost,
         "handloom.unpriced_calls": usage.unpriced_calls,
@@ -65,7 +65,7 @@ def content_of(span: Span) -> Attributes:
     """What was said. Media, and messages that are stored as blobs, are left out."""
     sides = {"gen_ai.input.messages": span.input, "gen_ai.output.messages": span.output}
     return {
-        key: redact(json.dumps([{"role": message.role, "parts": parts}], ensure_ascii=False))
+        key: redact_known(json.dumps([{"role": message.role, "parts": parts}], ensure_ascii=False))
         for key, message in sides.items()
         if message and (parts := _parts(message))
     }
@@ -74,9 +74,16 @@ def content_of(span: Span) -> Attributes:
 def _parts(message: Message) -> list[dict[str, Any]]:
     text = message.content
     if message.call_id and text:
-        return [{"type": "tool_call_response", "id": message.call_id, "response": redact(text)}]
+        return [
+            {"type": "tool_call_response", "id": message.call_id, "response": redact_known(text)}
+        ]
     calls = [
-        {"type": "tool_call", "id": c.id, "name": redact(c.name), "arguments": redact(c.arguments)}
+        {
+            "type": "tool_call",
+            "id": c.id,
+            "name": redact_known(c.name),
+            "arguments": redact_known(c.arguments),
+        }
         for c in message.calls
     ]
-    return [{"type": "text", "content": redact(text)}, *calls] if text else calls
+    return [{"type": "text", "content": redact_known(text)}, *calls] if text else calls

@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from handloom.core.drafting import Draft
+from handloom.core.run import Run
 from handloom.core.tasks import NodeTask, Task, key_of, parent_path
-from handloom.core.thread import Run
 from handloom_contracts import facts
 from handloom_contracts.events import Event
 from handloom_contracts.messages import Message, Usage
@@ -132,7 +132,7 @@ def _blame(node: NodeTask, cause: Failure | facts.Failed | facts.ModelFailed) ->
 
 def _model_call(node: NodeTask, later: NodeTask | None, fact: facts.Fact) -> Iterator[Span]:
     call = node.model_call
-    if not call or (later and later.model_call is call):
+    if not call or (later and later.model_call and later.model_call.id == call.id):
         return
     usage = fact.usage if isinstance(fact, facts.Metered) else None
     if isinstance(fact, facts.Failed | facts.ModelFailed):
@@ -156,7 +156,7 @@ def _model_call(node: NodeTask, later: NodeTask | None, fact: facts.Fact) -> Ite
 def _waits(node: NodeTask, later: NodeTask | None, fact: facts.Fact) -> Iterator[Span]:
     for key, call in node.calls.items():
         asked = call.request
-        if not asked or (later and key in later.calls and later.calls[key].request is asked):
+        if not asked or (later and key in later.calls and later.calls[key].request == asked):
             continue
         answer = fact if isinstance(fact, facts.Answered) else None
         yield Span(

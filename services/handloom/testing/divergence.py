@@ -8,10 +8,15 @@ from pydantic_core import to_json
 
 from handloom.redaction import redact_json
 from handloom_contracts.events import Event
-from handloom_contracts.facts import Fact
+from handloom_contracts.facts import Asked, Fact, ModelReplied
 
 # What differs from one run of the same code to the next.
-_INCIDENTAL: Any = {"usage": True, "reserve": True, "request": True, "message": {"native"}}
+_INCIDENTAL: Any = {
+    **dict.fromkeys(
+        ("usage", "reserve", "request", "parameters", "fingerprint", "forked_from"), True
+    ),
+    "message": {"native"},
+}
 _SHOWN = 160
 
 
@@ -32,6 +37,8 @@ def compare(event: Event[Fact], recorded: Fact, today: Fact | None, routing: boo
         now = f"{today.type} {_clipped(_said(today, True))}" if today else "nothing"
         then = f"{recorded.type} {_clipped(_said(recorded, routing))}"
         raise DivergenceError(event, f"the log has {then}, and today's code gives {now}")
+    if event.format == 1:
+        recorded = _as_format_2(recorded, today)
     for field, old, new in _differences("", _said(recorded, routing), _said(today, routing)):
         # Long values are shown from just before where they part.
         pairs = zip_longest(to_json(old).decode(), to_json(new).decode())
@@ -40,6 +47,15 @@ def compare(event: Event[Fact], recorded: Fact, today: Fact | None, routing: boo
         raise DivergenceError(
             event, f"{recorded.type}{field} is {then} in the log, and {now} with today's code"
         )
+
+
+def _as_format_2(recorded: Fact, today: Fact) -> Fact:
+    """Format 1 did not say who is asked, and it kept the replies that a hook had refused."""
+    if isinstance(recorded, Asked) and isinstance(today, Asked):
+        return recorded.model_copy(update={"approver": today.approver})
+    if isinstance(recorded, ModelReplied) and isinstance(today, ModelReplied):
+        return today if recorded.feedback and today.feedback else recorded
+    return recorded
 
 
 def _said(fact: Fact, routing: bool) -> Any:

@@ -9,8 +9,8 @@ from unittest.mock import patch
 
 from handloom.bus.local.server import local_server
 from handloom.client import BlockingClient, connect
-from handloom.client.results import Result
-from handloom.client.runs import RunOptions
+from handloom.client.starting import RunOptions
+from handloom.core.views.results import Result
 from handloom.errors import UsageError
 from handloom.teams.member import Member
 from handloom.testing.provider.script import Script

@@ -4,18 +4,22 @@ A step keeps nothing in memory, so it can be taken up anywhere, and each event i
 """
 
 from collections.abc import Awaitable, Callable
+from typing import Final
 
 from pydantic_core import from_json
 
+from handloom.agents.environment import B, Environment, Pause
+from handloom.agents.executor import perform
+from handloom.agents.turns import WITHHELD
 from handloom.bus.blobs import filled
-from handloom.client.exports import Export
-from handloom.core.tasks import Call, NodeTask
+from handloom.client.history.exports import Export
+from handloom.core.calls import Call
+from handloom.core.tasks import NodeTask
 from handloom.core.thread import Thread
 from handloom.engine.packing import map_bulk
 from handloom.errors import StepError
 from handloom.models import Completion, Model, Prompt
 from handloom.teams.app import App
-from handloom.teams.step import B, Pause, Step
 from handloom.testing.divergence import DivergenceError, compare
 from handloom.user_code.calling import describe
 from handloom_contracts import facts
@@ -45,8 +49,8 @@ async def rehearse(
     view = thread._replace(run=thread.run.put(task._replace(calls=calls)), queue=())
     step = _Rehearsal(app, export, view, event, reply if _holds_reply(reply) else None)
     try:
-        await step.record(await node.perform(step))
-    except _Curtain:
+        await step.record(await perform(node, step))
+    except _Stop:
         pass
     except Pause:
         step.made.append(facts.Suspended())
@@ -65,7 +69,7 @@ def _is_chosen(task: NodeTask, fact: Fact) -> bool:
     """By the node's code, and not by the world."""
     if isinstance(fact, _OF_A_CALL):
         call = task.calls.get(fact.call)
-        return not call or not (call.started or call.in_doubt)
+        return not call or not (call.started or call.may_have_run)
     if isinstance(fact, facts.Failed) and fact.reason.startswith(_NOT_THE_CODES_DOING):
         return False
     return isinstance(fact, facts.ModelStarted) or (
@@ -79,15 +83,15 @@ def _holds_reply(outcome: Event[Fact] | None) -> bool:
         case facts.Replied(message=Message(), stop=False):
             return True
         case facts.ModelReplied(message=message, feedback=feedback):
-            return not feedback or bool(message.text or message.blob)
+            return not feedback or bool(message.blob) or message.text not in ("", WITHHELD)
     return False
 
 
-class _Curtain(BaseException):
+class _Stop(BaseException):
     """Ends a rehearsal, past whatever the node's code catches."""
 
 
-class _Rehearsal(Step):
+class _Rehearsal(Environment):
     def __init__(
         self,
         app: App,
@@ -108,7 +112,7 @@ class _Rehearsal(Step):
     async def record(self, fact: Fact) -> None:
         self.made.append(fact)
         if len(self.made) == len(self.expected) or not isinstance(fact, facts.ModelStarted):
-            raise _Curtain
+            raise _Stop
 
     async def load(self, value: B) -> B:
         if not value.blob:
@@ -117,14 +121,17 @@ class _Rehearsal(Step):
 
     async def complete(self, model: Model, prompt: Prompt, *, shown: bool) -> Completion:
         reply = self.expected[-1].data
-        assert isinstance(reply, facts.Replied | facts.ModelReplied)
-        assert reply.message
-        assert reply.usage
+        if not (
+            isinstance(reply, facts.Replied | facts.ModelReplied) and reply.message and reply.usage
+        ):
+            raise _Stop
         message = (await self.load(reply.message)).model_copy(update={"data": None})
-        return Completion(message, reply.usage, "tool_calls" if message.calls else "stop", None)
+        paused = isinstance(reply, facts.ModelReplied) and not message.calls and not reply.feedback
+        finish: Final = "tool_calls" if message.calls else "stop"
+        return Completion(message, reply.usage, finish, None, paused=paused)
 
     async def invoke(self, call: Call, effect: Callable[[], Awaitable[Message]]) -> Message:
-        raise AssertionError("a rehearsal ends when a call is announced")
+        raise _Stop
 
     async def back_off(self, model: Model, seconds: float, *, shared: bool = False) -> None:
         """The log already shows what came after the wait."""

@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 
 from anyio.from_thread import start_blocking_portal
 
-from handloom.client.exports import Export, Source, read_export
+from handloom.client.history.exports import Export, Source, read_export
 from handloom.core import fold
 from handloom.core.decide import decide
 from handloom.core.thread import Thread
-from handloom.errors import NotFoundError
+from handloom.errors import MisfitEventError, NotFoundError
 from handloom.redaction import protect_environment
 from handloom.teams.app import App
 from handloom.teams.member import Member
@@ -95,13 +95,13 @@ def _follow(thread: Thread, event: Event[Fact]) -> Thread:
     """Folds the event, unless today's team would not go on as the log does."""
     try:
         thread = fold.apply(thread, event)
-    except (AssertionError, LookupError):
+    except MisfitEventError:
         raise DivergenceError(event, f"today's team has no place for {event.data.type}") from None
     if event.data.next and not isinstance(event.data, facts.Assigned):
         compare(event, facts.Assigned(next=event.data.next), _owed(thread, event), routing=True)
     try:
         return fold.follow(thread, event)
-    except (AssertionError, LookupError):
+    except MisfitEventError:
         raise DivergenceError(event, "today's team has no such task to give") from None
 
 

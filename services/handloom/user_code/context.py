@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, overload
 
 from handloom.core.teams.state import value_of
 from handloom_contracts.facts import Update
@@ -20,6 +20,41 @@ class Failure(NamedTuple):
     member: str
     reason: str
     detail: str
+
+
+def own_copy(message: Message) -> Message:
+    """A message that user code may change in place, without changing what the worker holds."""
+    changeable = isinstance(message.data, list | dict) or message.native
+    return message.model_copy(deep=True) if changeable else message
+
+
+class OwnCopies(Sequence[Message]):
+    """Each message is copied when it is first read, so a long conversation costs nothing."""
+
+    def __init__(self, messages: Sequence[Message]) -> None:
+        self._messages = messages
+        self._copies: dict[int, Message] = {}
+
+    def __len__(self) -> int:
+        return len(self._messages)
+
+    @overload
+    def __getitem__(self, index: int) -> Message: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Message]: ...
+    def __getitem__(self, index: int | slice) -> Message | list[Message]:
+        at = range(len(self))[index]
+        if isinstance(at, range):
+            return [self[each] for each in at]
+        if at not in self._copies:
+            self._copies[at] = own_copy(self._messages[at])
+        return self._copies[at]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return repr(list(self))
 
 
 @dataclass(kw_only=True)
@@ -45,6 +80,7 @@ class Context:
     agent: str
     namespace: str
     updates: Mapping[str, Sequence[Update]] = field(repr=False)
+    unmerged: Sequence[Update] = field(repr=False)
     state_type: StateReader | None = field(repr=False)
 
     @cached_property

@@ -6,16 +6,18 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 
 from handloom import models
+from handloom.agents.environment import B, Environment, Pause
+from handloom.agents.executor import perform
+from handloom.agents.model_calls import LOST
+from handloom.core.calls import Call
 from handloom.core.guards import HaltedError, OverBudgetError, SupersededError, holds
-from handloom.core.tasks import Call, NodeTask
+from handloom.core.tasks import NodeTask
 from handloom.core.thread import Proposal, Thread
 from handloom.engine.packing import pack
 from handloom.engine.thread_log import ThreadLog
 from handloom.errors import StepError, UsageError
 from handloom.teams.function import timed_out
 from handloom.teams.member import Node
-from handloom.teams.model_calls import LOST
-from handloom.teams.step import B, Pause, Step
 from handloom.telemetry import traceparent_of
 from handloom.user_code.calling import describe
 from handloom.worker.host import Host
@@ -27,12 +29,14 @@ logger = logging.getLogger(__name__)
 
 LONGEST_SLEEP = 2.0
 """A longer back-off lets go of the worker, and is ended by a timer."""
+TRIES_IN_GROUPS = 2
 TRIES_ALONE = 2
 
 
-class Attempt(Step):
+class Attempt(Environment):
     def __init__(self, host: Host, log: ThreadLog, task: NodeTask) -> None:
-        assert log.state.run
+        if not log.state.run:
+            raise SupersededError
         super().__init__(host.app, log.id, log.state.run.id, task.path)
         self.heard = host.heard.setdefault(log, self.heard)
         self.began = time.monotonic()
@@ -94,11 +98,11 @@ class Attempt(Step):
             await self._end("error", f"{node.name}: {describe(error)}")
 
     async def _suspect(self) -> None:
-        if self.task.suspicions > TRIES_ALONE:
+        if self.task.suspicions > TRIES_IN_GROUPS + TRIES_ALONE:
             raise StepError(
                 "poison",
-                f"Workers died each time they ran {self.path}, {TRIES_ALONE} times with nothing "
-                "beside it. Find what kills them, such as too little memory, and then retry.",
+                f"Workers died each time they ran {self.path}, {TRIES_ALONE} times with no other "
+                "suspect beside it. Find what kills them, such as too little memory, and retry.",
             )
         await self.record(facts.Suspected())
 
@@ -107,7 +111,7 @@ class Attempt(Step):
         try:
             async with scope:
                 with self._host.telemetry.within(traceparent_of(self.run, self.task.start.key)):
-                    return await node.perform(self)
+                    return await perform(node, self)
         except TimeoutError:
             if not scope.expired():
                 raise
@@ -127,7 +131,7 @@ class Attempt(Step):
             partial = None
             if task.model_call and self._streamer and (text := self._streamer.text):
                 model = task.model_call.data.model
-                partial = self.sign(Message(role="assistant", text=text, failed=True, model=model))
+                partial = task.sign(Message(role="assistant", text=text, failed=True, model=model))
             usage = self._usage if task.model_call else None
             await self.record(
                 facts.Failed(reason=reason, detail=detail, message=partial, usage=usage)

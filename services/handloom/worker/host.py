@@ -4,11 +4,11 @@ import secrets
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
+from handloom.agents.environment import Heard
 from handloom.bus.bus import Bus
 from handloom.engine.engine import Engine
 from handloom.engine.thread_log import ThreadLog
 from handloom.teams.app import App
-from handloom.teams.step import Heard
 from handloom.telemetry import Telemetry
 from handloom.worker.backoff import Backoff
 

@@ -64,7 +64,7 @@ def replay(file: str, export: str, as_json: bool) -> None:
     """Run EXPORT against the team in FILE, offline. Exits 1 if they diverge."""
     import uvloop
 
-    from handloom.client.exports import read_export
+    from handloom.client.history.exports import read_export
     from handloom.teams.loading import load
     from handloom.testing.divergence import DivergenceError
     from handloom.testing.replaying import replay_in

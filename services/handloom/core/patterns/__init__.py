@@ -1,7 +1,4 @@
-"""One module per pattern. Each looks at a team between two waves, and returns its next move."""
-
-from collections.abc import Callable
-from typing import Any
+"""One module per pattern. Each has a `Rule`, which gives a team's next move and its drawing."""
 
 from handloom.core.patterns import (
     graph,
@@ -12,15 +9,14 @@ from handloom.core.patterns import (
     supervisor,
     swarm,
 )
-from handloom.core.patterns.moves import Move
-from handloom.core.tasks import TeamTask
+from handloom.core.patterns.moves import Rule
 
-PATTERNS: dict[str, Callable[[Any, TeamTask], Move]] = {
-    "graph": graph.move,
-    "plan_act_reflect": plan_act_reflect.move,
-    "plan_execute": plan_execute.move,
-    "round_robin": round_robin.move,
-    "selector": selector.move,
-    "supervisor": supervisor.move,
-    "swarm": swarm.move,
+RULES: dict[str, Rule] = {
+    "graph": graph.RULE,
+    "plan_act_reflect": plan_act_reflect.RULE,
+    "plan_execute": plan_execute.RULE,
+    "round_robin": round_robin.RULE,
+    "selector": selector.RULE,
+    "supervisor": supervisor.RULE,
+    "swarm": swarm.RULE,
 }

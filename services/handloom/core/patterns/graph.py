@@ -4,10 +4,19 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from handloom.core.conversation import Turn
-from handloom.core.patterns.moves import End, Give, Move, fail, handed, routing
+from handloom.core.patterns.moves import (
+    Arrow,
+    End,
+    Give,
+    Move,
+    Rule,
+    fail,
+    handed,
+    routing,
+)
 from handloom.core.tasks import TeamTask
 from handloom_contracts.facts import Order
-from handloom_contracts.topology import GraphSpec
+from handloom_contracts.topology import GraphSpec, TeamSpec
 
 
 def move(graph: GraphSpec, team: TeamTask) -> Move:
@@ -85,3 +94,11 @@ def arrivals(graph: GraphSpec, team: TeamTask, name: str) -> Sequence[Turn]:
         if name in members or name not in graph.waits_for:
             break
     return found
+
+
+def arrows(graph: GraphSpec, _: TeamSpec) -> list[Arrow]:
+    edges = [Arrow(a, b) for a, targets in graph.edges.items() for b in targets]
+    return edges + [Arrow(a, b, "route") for a, r in graph.routes.items() for b in r.targets]
+
+
+RULE = Rule(move, arrows, leading_to=arrivals)

@@ -2,11 +2,19 @@
 
 from pydantic import JsonValue
 
-from handloom.core.patterns.moves import End, Give, Move, fail, give
+from handloom.core.patterns.moves import (
+    Arrow,
+    End,
+    Give,
+    Move,
+    Rule,
+    fail,
+    give,
+)
 from handloom.core.tasks import TeamTask
 from handloom.core.teams.state import value_of
 from handloom_contracts.facts import Order, Routed, Update
-from handloom_contracts.topology import PlanExecuteSpec
+from handloom_contracts.topology import PlanExecuteSpec, TeamSpec
 
 
 def move(pattern: PlanExecuteSpec, team: TeamTask) -> Move:
@@ -15,8 +23,7 @@ def move(pattern: PlanExecuteSpec, team: TeamTask) -> Move:
     if not plans:
         return give(pattern.planner)
     plan = plans[-1]
-    assert isinstance(plan.outcome, Routed)
-    tasks = plan.outcome.choices
+    tasks = plan.outcome.choices if isinstance(plan.outcome, Routed) else ()
 
     ended = {turn.order.item: turn for turn in results[plan.number :] if turn.order}
     failures = [turn.failure for turn in ended.values() if turn.failure]
@@ -46,3 +53,10 @@ def move(pattern: PlanExecuteSpec, team: TeamTask) -> Move:
     if len(plans) < pattern.max_plans:
         return give(pattern.planner)
     return fail("max_replans", f"All {len(plans)} plans failed. The last: {failures[0].detail}")
+
+
+def arrows(pattern: PlanExecuteSpec, team: TeamSpec) -> list[Arrow]:
+    return [Arrow(pattern.planner, name, "task") for name in team.names]
+
+
+RULE = Rule(move, arrows)

@@ -22,7 +22,8 @@ def advance(spec: TeamSpec, before: Progress, turns: Sequence[Turn], goal: Messa
         if isinstance(turns[0].outcome, Replied):
             conversation = conversation.plus(turns)
 
-    reduced = spec.state.reduced if spec.state else ()
+    shape = spec.state
+    reduced = (shape.fields if shape.checked else shape.reduced) if shape else ()
     to_merge = []
     for turn in turns:
         if (handoff := turn.handoff) and handoff.hide_history:

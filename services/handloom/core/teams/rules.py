@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 
 from handloom.core.conversation import Turn
-from handloom.core.patterns import PATTERNS
-from handloom.core.patterns.graph import arrivals
-from handloom.core.patterns.moves import End, Give, Move, fail, give
-from handloom.core.patterns.plan_act_reflect import is_critique
+from handloom.core.patterns import RULES
+from handloom.core.patterns.moves import Arrow, End, Give, Move, at_limit, fail, give
+from handloom.core.run import Run
 from handloom.core.tasks import TeamTask
 from handloom.core.teams import stop
-from handloom.core.thread import Run
 from handloom.core.tree import progress_so_far
 from handloom_contracts.facts import HandedOff, Replied, TeamEnded
 from handloom_contracts.messages import Message
-from handloom_contracts.topology import GraphSpec
+from handloom_contracts.topology import TeamSpec
 
 MAX_FAN_OUT = 5_000
 
@@ -27,8 +25,10 @@ def next_move(run: Run, team: TeamTask) -> Move:
     spec, progress = team.spec, team.progress
     if problem := _bad_write(team):
         return problem
-    if progress.unmerged and spec.state and spec.state.reducer:
-        return give(spec.state.reducer)
+    if (shape := spec.state) and shape.reducer:
+        missing = not progress.results and not progress.state.keys() >= set(shape.generated)
+        if progress.unmerged or missing:
+            return give(shape.reducer)
     if ending := _handoff_ending(team):
         return ending
     if reason := stop.reason_to_stop(run, team):
@@ -36,16 +36,26 @@ def next_move(run: Run, team: TeamTask) -> Move:
     if checks := stop.unchecked(team):
         return Give(checks)
 
-    move = PATTERNS[spec.pattern.kind](spec.pattern, team)
+    move = RULES[spec.pattern.kind].move(spec.pattern, team)
     if not isinstance(move, Give) or move.orders[0].member not in spec.names:
         return move
     if team.exhausted:
-        return End("max_turns")
+        return at_limit(team, "max_turns")
     if len(move.orders) > MAX_FAN_OUT:
         return fail("fan_out_limit", too_wide(spec.name, len(move.orders)))
     if stop.is_looping(team, move.orders):
-        return End("loop", f"The same turns came round {spec.max_repeats} times, unchanged.")
+        detail = (
+            f"In {spec.name!r}, the same turns came round {spec.max_repeats} times, unchanged. "
+            "Retry to go on, or give it max_repeats=None if it is meant to repeat itself."
+        )
+        return End("loop", detail, "completed" if spec.on_limit == "finish" else "incomplete")
     return move
+
+
+def is_cut_off(run: Run, team: TeamTask) -> bool:
+    """Whether a limit would end the team before it did anything more."""
+    move = None if team.wave else next_move(run, team)
+    return isinstance(move, End) and move.status == "incomplete"
 
 
 def _bad_write(team: TeamTask) -> End | None:
@@ -88,19 +98,23 @@ def _handoff_ending(team: TeamTask) -> End | None:
 
 def leading_to(team: TeamTask, name: str) -> Sequence[Turn]:
     """The turns that a member or helper follows on from."""
-    pattern = team.spec.pattern
-    return (
-        arrivals(pattern, team, name) if isinstance(pattern, GraphSpec) else team.progress.replies
-    )
+    return RULES[team.spec.pattern.kind].leading_to(team.spec.pattern, team, name)
+
+
+def arrows(team: TeamSpec) -> list[Arrow]:
+    """Between the team's own members and helpers."""
+    handoffs = [Arrow(a, b, "handoff") for a, targets in team.handoffs.items() for b in targets]
+    return RULES[team.pattern.kind].arrows(team.pattern, team) + handoffs
 
 
 def output(team: TeamTask) -> Message | None:
     """A team's answer: the last finished reply that is more than a verdict on another."""
     spec, fallback = team.spec, None
+    judges = RULES[spec.pattern.kind].is_verdict
     for turn in reversed(progress_so_far(team).results):
         if not turn.message or not isinstance(turn.outcome, Replied | HandedOff | TeamEnded):
             continue
-        is_verdict = stop.is_bare_phrase(spec, turn.message) or is_critique(spec, turn)
+        is_verdict = stop.is_bare_phrase(spec, turn.message) or judges(spec.pattern, spec, turn)
         if turn.member == spec.answer_from or not (spec.answer_from or is_verdict):
             return turn.message
         fallback = fallback or turn.message

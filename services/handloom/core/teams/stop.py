@@ -1,12 +1,12 @@
 """Stop conditions, and the guard against a cycle that repeats itself."""
 
-import re
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from itertools import count
 
 from handloom.core.conversation import Turn
+from handloom.core.run import Run
 from handloom.core.tasks import TeamTask
-from handloom.core.thread import Run
+from handloom.words import has_words, letters_of
 from handloom_contracts.facts import Checked, Order, Replied
 from handloom_contracts.messages import Message
 from handloom_contracts.topology import Condition, TeamSpec, walk
@@ -22,17 +22,10 @@ _REASONS = {
 }
 
 
-@lru_cache(maxsize=256)
-def _whole_words(phrase: str) -> re.Pattern[str]:
-    start = r"(?<!\w)" if re.match(r"\w", phrase) else ""
-    end = r"(?!\w)" if re.match(r"\w", phrase[-1]) else ""
-    return re.compile(start + re.escape(phrase) + end)
-
-
 def mentions(message: Message, phrase: str) -> bool:
     if message.blob:
         return phrase in message.blob.mentions
-    return phrase in message.text and bool(_whole_words(phrase).search(message.text))
+    return has_words(message.text, phrase)
 
 
 def phrases(spec: TeamSpec, *, nested: bool = False) -> list[str]:
@@ -44,7 +37,8 @@ def phrases(spec: TeamSpec, *, nested: bool = False) -> list[str]:
 def is_bare_phrase(spec: TeamSpec, message: Message) -> bool:
     """Whether a reply says nothing but "APPROVE", which is a signal and not an answer."""
     return any(
-        mentions(message, phrase) and not re.search(r"\w", message.text.replace(phrase, ""))
+        mentions(message, phrase)
+        and set(letters_of(message.text).split()) <= set(letters_of(phrase).split())
         for phrase in phrases(spec)
         if not message.blob
     )
@@ -71,30 +65,29 @@ def _meets(leaf: Condition, turn: Turn, spec: TeamSpec) -> bool:
 
 
 def reason_to_stop(run: Run, team: TeamTask) -> str | None:
-    if team.spec.stop and (reason := _reason(team.spec.stop, run, team)):
+    if team.spec.stop and (reason := _reason(team.spec.stop, run, team, count())):
         return reason
     if not run.stop_requested:
         return None
     # A request to stop ends every team, unless the outermost one makes it part of a condition.
     root = run.root
     if root.spec.stop and any(leaf.kind == "external" for leaf in root.spec.stop.leaves):
-        return "stopped" if _reason(root.spec.stop, run, root) else None
+        return "stopped" if _reason(root.spec.stop, run, root, count()) else None
     return "stopped"
 
 
-def _reason(condition: Condition, run: Run, team: TeamTask) -> str | None:
-    assert team.spec.stop
+def _reason(condition: Condition, run: Run, team: TeamTask, leaves: Iterator[int]) -> str | None:
+    """`leaves` numbers the conditions that have no parts, in order."""
     if condition.of:
-        reasons = [_reason(part, run, team) for part in condition.of]
+        reasons = [_reason(part, run, team, leaves) for part in condition.of]
         if condition.kind == "any":
             return next(filter(None, reasons), None)
         return " & ".join(filter(None, reasons)) if all(reasons) else None
+    met = next(leaves) in team.progress.met
     if condition.kind == "external":
         met = run.stop_requested
     elif condition.kind == "messages":
         met = team.progress.messages >= condition.count
-    else:
-        met = any(team.spec.stop.leaves[index] is condition for index in team.progress.met)
     return _REASONS[condition.kind] if met else None
 
 
@@ -113,11 +106,12 @@ def unchecked(team: TeamTask) -> list[Order]:
 def is_looping(team: TeamTask, orders: Sequence[Order]) -> bool:
     """Whether `orders` would begin one more round of a cycle that keeps giving the same output."""
     waves, repeats = team.progress.waves, team.spec.max_repeats
-    if not repeats or len(waves) < repeats:
+    taken = len(waves) - team.retried_at
+    if not repeats or taken < repeats:
         return False
     recent = waves[-LONGEST_CYCLE - 1 :]
     members = [order.member for order in orders]
-    for length in range(1, min(LONGEST_CYCLE, len(waves) // repeats) + 1):
+    for length in range(1, min(LONGEST_CYCLE, taken // repeats) + 1):
         if (
             recent[-length][0].member == members[0]
             and [turn.member for turn in recent[-length]] == members

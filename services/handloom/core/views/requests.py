@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from handloom.core.thread import expiry
+from handloom.core.calls import expiry
 from handloom_contracts import facts
 from handloom_contracts.events import Event
 from handloom_contracts.messages import Message

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, Protocol
 
 from handloom.core.decide import decide
+from handloom.core.run import Run
 from handloom.core.tasks import NodeTask, TeamTask, parent_path
-from handloom.core.thread import Run, Thread
+from handloom.core.thread import Thread
 from handloom.core.views.requests import fork_source, fork_warning
 from handloom_contracts.values import Value
 

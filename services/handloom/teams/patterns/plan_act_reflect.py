@@ -4,12 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
+from handloom.core.step import Step
 from handloom.errors import UsageError
 from handloom.models import Model, as_model
 from handloom.teams.agent import Agent, Results
-from handloom.teams.step import Step
 from handloom.teams.team import Team, TeamOptions
-from handloom.teams.tool_calls import Tools
 from handloom.tools.base import BaseTool, Toolset
 from handloom.user_code.options import Generated, checked_count, checked_name
 from handloom_contracts.facts import Outcome, Replied
@@ -28,7 +27,11 @@ _REFLECT = (
 
 
 class _Planner(Agent):
-    def after_calls(self, step: Step, reply: Message, results: Results, tools: Tools) -> Outcome:
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.traits = self.traits._replace(ends_after_calls=True)
+
+    def conclude_calls(self, step: Step, reply: Message, results: Results) -> Outcome:
         """Acting needs no model: the results are the turn's reply."""
         lines = [
             f"{call.name}({call.arguments}) {'failed' if result.failed else 'gave'}: "
@@ -36,7 +39,9 @@ class _Planner(Agent):
             for call, result in results
         ]
         text = "\n".join([reply.text, *lines]).strip()
-        return Replied(message=step.sign(Message(role="assistant", text=text, model=reply.model)))
+        return Replied(
+            message=step.task.sign(Message(role="assistant", text=text, model=reply.model))
+        )
 
 
 class _Reflector(Agent):

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from handloom.core.step import Step
 from handloom.errors import UsageError
 from handloom.models import Model, as_model
 from handloom.teams import answers
@@ -13,7 +14,6 @@ from handloom.teams.agent import Agent
 from handloom.teams.choosers import roster
 from handloom.teams.hooks import Veto
 from handloom.teams.member import Member
-from handloom.teams.step import Step
 from handloom.teams.team import Team, TeamOptions
 from handloom.user_code.calling import call
 from handloom.user_code.context import Context
@@ -57,8 +57,7 @@ class _Planner(Agent):
     _plan = TypeAdapter(Plan)
 
     def role(self, step: Step) -> str:
-        assert step.team
-        executors = roster(step, step.team.spec.names)
+        executors = roster(step, step.own_team.spec.names)
         return (
             f"You split the user's task among these executors:\n{executors}\n"
             "Tasks that do not depend on each other run in parallel, and the last one's reply is "
@@ -67,8 +66,7 @@ class _Planner(Agent):
         )
 
     def conclude(self, step: Step, reply: Message) -> Outcome:
-        assert step.team
-        tasks, names = answers.parse(reply.text, self._plan).tasks, step.team.spec.names
+        tasks, names = answers.parse(reply.text, self._plan).tasks, step.own_team.spec.names
         index = {task.id: number for number, task in enumerate(tasks)}
         if len(index) < len(tasks):
             raise Veto("Give each task an id of its own.")

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from handloom.core import budgets
+from handloom.agents.environment import Environment
+from handloom.core.teams import budgets
 from handloom.errors import StepError
 from handloom.models import Completion, Model, ModelError, Prompt, bound, retry_delay
-from handloom.teams.step import Step
 from handloom_contracts.facts import ModelFailed, ModelStarted
 from handloom_contracts.messages import Usage
 
@@ -17,12 +17,12 @@ _EVERYONES_PROBLEM = ("rate_limited", "overloaded")
 _TRIES_BEFORE_FALLBACK = 3
 
 
-def failures(step: Step, *, summarising: bool = False) -> list[ModelFailed]:
-    return [each for each in step.task.model_failures if each.summarising == summarising]
+def failures(env: Environment, *, summarising: bool = False) -> list[ModelFailed]:
+    return [each for each in env.task.model_failures if each.summarising == summarising]
 
 
 async def call_model(
-    step: Step,
+    env: Environment,
     models: Sequence[Model],
     prompt: Prompt,
     *,
@@ -31,34 +31,34 @@ async def call_model(
 ) -> Completion:
     """The caller records the outcome. Tries are counted in the log, so a crash resets nothing."""
     while True:
-        failed = failures(step, summarising=summarising)
+        failed = failures(env, summarising=summarising)
         given_up = [number for number, failure in enumerate(failed, 1) if not failure.retry]
         if len(given_up) >= len(models):
             raise StepError(f"model_{failed[-1].reason}", failed[-1].detail)
         model, tries = models[len(given_up)], len(failed) - max(given_up, default=0) + 1
 
-        await step.back_off(model, 0)
-        await step.record(
+        await env.back_off(model, 0)
+        await env.record(
             ModelStarted(
                 model=model.name,
                 provider=model.provider,
-                reserve=_reservation(step, model, prompt),
+                reserve=_reservation(env, model, prompt),
                 summarising=summarising,
             )
         )
         try:
-            return await step.complete(model, prompt, shown=shown)
+            return await env.complete(model, prompt, shown=shown)
         except ModelError as error:
             delay, kind = retry_delay(error, tries), error.kind
             if model is not models[-1] and (tries >= _TRIES_BEFORE_FALLBACK or (delay or 0) > 30):
                 delay = None
             # A summariser's input can be made smaller, so its model is not given up.
             retry = delay is not None or (summarising and kind == "overflow")
-            await step.record(_failure(model, error, retry, summarising))
+            await env.record(_failure(model, error, retry, summarising))
             if kind == "overflow":
                 raise StepError("model_overflow", str(error)) from None
         if delay:
-            await step.back_off(model, delay, shared=kind in _EVERYONES_PROBLEM)
+            await env.back_off(model, delay, shared=kind in _EVERYONES_PROBLEM)
 
 
 def _failure(model: Model, error: ModelError, retry: bool, summarising: bool) -> ModelFailed:
@@ -73,8 +73,8 @@ def _failure(model: Model, error: ModelError, retry: bool, summarising: bool) ->
     )
 
 
-def _reservation(step: Step, model: Model, prompt: Prompt) -> Usage | None:
-    limits = budgets.limits(step.run, step.path)
+def _reservation(env: Environment, model: Model, prompt: Prompt) -> Usage | None:
+    limits = budgets.limits(env.run, env.path)
     if "cost" in limits and not model.priced:
         raise StepError(
             "unpriced_model",

@@ -1,25 +1,24 @@
-"""A node's window on its task. The worker gives it one on the log, and a replay one on a file."""
+"""What the executor needs from outside. A worker gives it the log, and a replay gives it a file."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from handloom.core.conversation import Turn
+from handloom.core.calls import Call
 from handloom.core.guards import SupersededError
-from handloom.core.tasks import Call, NodeTask, TeamTask, key_of, parent_path
-from handloom.core.thread import Run, Thread
+from handloom.core.run import Run
+from handloom.core.tasks import NodeTask, TeamTask, parent_path
+from handloom.core.thread import Thread
+from handloom.models import Completion, Model, Prompt
+from handloom.teams.app import App
 from handloom_contracts.facts import Fact
 from handloom_contracts.messages import Message
 from handloom_contracts.values import Bulky
 
-if TYPE_CHECKING:
-    from handloom.models import Completion, Model, Prompt
-    from handloom.teams.app import App
-
 B = TypeVar("B", bound=Bulky)
 
-Heard = dict[int, tuple[Turn, list[Message]]]
-"""How others hear a turn, by the turn's `id`. Holding the turn keeps that id its own."""
+Heard = dict[str, list[Message]]
+"""How other agents hear a turn, by the key of the turn's task."""
 
 
 class Pause(Exception):
@@ -29,8 +28,10 @@ class Pause(Exception):
         self.seconds = seconds
 
 
-class Step(ABC):
-    def __init__(self, app: "App", thread_id: str, run_id: str, path: str) -> None:
+class Environment(ABC):
+    """Of one attempt at the step at `path`."""
+
+    def __init__(self, app: App, thread_id: str, run_id: str, path: str) -> None:
         self.app, self.thread_id, self.run_id, self.path = app, thread_id, run_id, path
         self.heard: Heard = {}
         """A cache for the view, which the steps of a thread may share."""
@@ -53,7 +54,7 @@ class Step(ABC):
         return [await self.load(value) for value in values]
 
     @abstractmethod
-    async def complete(self, model: "Model", prompt: "Prompt", *, shown: bool) -> "Completion":
+    async def complete(self, model: Model, prompt: Prompt, *, shown: bool) -> Completion:
         """Makes the model call that was just announced. If `shown`, its text is streamed."""
 
     @abstractmethod
@@ -61,7 +62,7 @@ class Step(ABC):
         """Makes the tool call that was just announced."""
 
     @abstractmethod
-    async def back_off(self, model: "Model", seconds: float, *, shared: bool = False) -> None:
+    async def back_off(self, model: Model, seconds: float, *, shared: bool = False) -> None:
         """Waits `seconds`, and for as long as any replica has been told to leave `model` alone."""
 
     @property
@@ -79,13 +80,3 @@ class Step(ABC):
         """The team that gave this task, unless an agent called the node as a tool."""
         parent = self.run.tasks[parent_path(self.path)]
         return parent if isinstance(parent, TeamTask) else None
-
-    def request_id(self, call: str) -> str:
-        """A call can ask more than once, and an answer must reach only the request it was for."""
-        return key_of(call, str(self.thread.position))[:12]
-
-    def sign(self, message: Message) -> Message:
-        task = self.task
-        return message.model_copy(
-            update={"agent": task.spec.name, "namespace": task.start.namespace}
-        )

@@ -1,7 +1,7 @@
 """One budget for a team and all beneath it. A call is charged before it starts."""
 
+from handloom.core.run import Run
 from handloom.core.tasks import Spent
-from handloom.core.thread import Run
 from handloom_contracts.facts import Delegated, Fact, ModelStarted, ToolStarted
 from handloom_contracts.messages import Usage
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 
+from handloom.agents.environment import Environment
+from handloom.agents.model_calls import call_model, failures
+from handloom.agents.view import Block, View
 from handloom.errors import StepError
 from handloom.models import Model, Prompt, estimate_tokens
-from handloom.teams.model_calls import call_model, failures
-from handloom.teams.step import Step
-from handloom.teams.view import Block, View
 from handloom_contracts.facts import Compacted, ModelFailed
 from handloom_contracts.messages import Message
 
@@ -21,40 +21,38 @@ _INSTRUCTIONS = (
 
 
 async def compacted(
-    step: Step,
+    env: Environment,
     models: Sequence[Model],
     prompt: Prompt,
     view: View,
-    vetted: Callable[[Step, Prompt], Awaitable[Prompt]],
+    vetted: Callable[[Prompt], Awaitable[Prompt]],
 ) -> bool:
     """Whether a summary was needed and recorded. One that fails changes nothing."""
     if not view.blocks:
         return False
     model, size = models[0], estimate_tokens(prompt)
     room = max(model.window - model.output_limit, model.window // 2) if model.window else None
-    if any(failure.reason == "overflow" for failure in failures(step)):
+    if any(failure.reason == "overflow" for failure in failures(env)):
         room = min(size, room or size)
     elif not room or size < room * _NEAR:
         return False
 
-    while (halvings := _overflows(step)) < _SMALLER_TRIES:
+    while (halvings := _overflows(env)) < _SMALLER_TRIES:
         most = room // 2 >> halvings
         blocks = _oldest(view.blocks, most)
         transcript = _transcript(blocks, most * _CHARACTERS_PER_TOKEN)
         earlier = f"The summary so far:\n{view.summary}\n\n" if view.summary else ""
         asked = Message(role="user", text=f"{earlier}The transcript:\n{transcript}")
         # What a hook keeps from the model must not reach it by way of a summary.
-        request = await vetted(
-            step, Prompt(_INSTRUCTIONS.format(name=step.task.spec.name), [asked])
-        )
+        request = await vetted(Prompt(_INSTRUCTIONS.format(name=env.task.spec.name), [asked]))
         try:
-            answer = await call_model(step, models, request, summarising=True)
+            answer = await call_model(env, models, request, summarising=True)
         except StepError:
-            if _overflows(step) > halvings:
+            if _overflows(env) > halvings:
                 continue
             return False
         if not answer.message.text.strip():
-            await step.record(
+            await env.record(
                 ModelFailed(
                     model=answer.message.model or "",
                     reason="malformed",
@@ -66,15 +64,15 @@ async def compacted(
             return False
         summary = Message(role="user", text=answer.message.text)
         last = blocks[-1]
-        await step.record(
+        await env.record(
             Compacted(message=summary, turns=last.turns, steps=last.steps, usage=answer.usage)
         )
         return True
     return False
 
 
-def _overflows(step: Step) -> int:
-    return sum(failure.reason == "overflow" for failure in failures(step, summarising=True))
+def _overflows(env: Environment) -> int:
+    return sum(failure.reason == "overflow" for failure in failures(env, summarising=True))
 
 
 def _oldest(blocks: list[Block], most: int) -> list[Block]:

@@ -1,0 +1,183 @@
+"""The one place that turns a thread into what an agent sees.
+
+Its own turns are its own, calls included. Everyone else's are labelled words of the user's, so
+no provider is ever sent another's calls or reasoning. Routing is in nobody's view.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from handloom.agents import labels
+from handloom.agents.environment import Environment
+from handloom.core.conversation import Turn
+from handloom.core.step import DECLINED
+from handloom.teams.control_tools import transfer_name
+from handloom_contracts.messages import Message, ToolCall
+from handloom_contracts.topology import walk
+
+
+class Block(NamedTuple):
+    """Messages that stand or fall together, and what a summary that ends with them covers."""
+
+    messages: list[Message]
+    turns: int
+    steps: int = 0
+
+
+class View(NamedTuple):
+    messages: list[Message]
+    summary: str
+    blocks: list[Block]
+    """What a new summary could replace, oldest first. The task is never lost to one."""
+
+
+async def view_of(env: Environment, longest_result: int) -> View:
+    task = env.task
+    me, team = task.spec.name, None if task.start.assignment.private else env.team
+    turns = team.progress.conversation.turns if team else ()
+    reader = _Reader(env, turns, longest_result)
+
+    summary, summarised = task.summary, task.start.key
+    if not summary and team:
+        # A chooser's turns are among the results, but not in the conversation.
+        earlier = turns if me in team.spec.names else team.progress.results
+        if own := next((turn for turn in reversed(earlier) if _has_summary(turn, me)), None):
+            summary, summarised = own.summary, own.key
+    first, covered = (summary.turns, summary.steps) if summary else (0, 0)
+
+    older = [
+        Block(
+            await reader.own(turn, covered if turn.key == summarised else 0)
+            if turn.member == me
+            else env.heard.get(turn.key) or await reader.heard(turn),
+            number,
+        )
+        for number, turn in enumerate(turns[first:], first + 1)
+    ]
+    covered = covered if task.summary else 0
+    newer = list(_rounds(await reader.loaded(task.steps[covered:]), len(turns), covered))
+
+    goal = team.start.goal if team else task.start.goal
+    goal_is_gone = summary and all(turn.message != goal for turn in turns[first:])
+    head = await reader.loaded([goal] if not team or goal_is_gone else [])
+    text = (await env.load(summary.message)).text if summary else ""
+    if summary:
+        head.append(_user(f"{labels.SUMMARY}\n{text}"))
+    brief = await reader.briefing(task.start.brief if team else None)
+    return View([*head, *_flat(older), *brief, *_flat(newer)], text, older + newer)
+
+
+class _Reader:
+    """Words each turn for one agent."""
+
+    def __init__(self, env: Environment, turns: Sequence[Turn], longest_result: int) -> None:
+        self._env, self._turns, self._longest = env, turns, longest_result
+
+    async def loaded(self, messages: Sequence[Message]) -> list[Message]:
+        whole = [await self._env.load(each) if each.blob else each for each in messages]
+        return [self._escaped(m) if m.role == "user" else _cut(m, self._longest) for m in whole]
+
+    async def briefing(self, brief: Message | None) -> list[Message]:
+        return [
+            Message(role="user", text=f"{labels.BRIEF} {each.content}", media=each.media)
+            for each in await self.loaded([brief] if brief else [])
+        ]
+
+    async def own(self, turn: Turn, covered: int) -> list[Message]:
+        said = await self.loaded([*turn.steps[covered:], *_said(turn)])
+        return [*await self.briefing(turn.brief), *map(_marked, said)]
+
+    async def heard(self, turn: Turn) -> list[Message]:
+        said = await self.loaded(_said(turn))
+        if not turn.member:
+            return said
+        heard = list(self._labelled(turn, turn.member, await self.loaded(turn.steps), said))
+        if _is_worth_keeping(turn):
+            self._env.heard[turn.key] = heard
+        return heard
+
+    def _labelled(
+        self, turn: Turn, who: str, steps: list[Message], said: list[Message]
+    ) -> Iterator[Message]:
+        calls: dict[str | None, ToolCall] = {}
+        for message in steps:
+            if message.role == "assistant":
+                calls = {call.id: call for call in message.calls}
+            if message.agent is None:
+                yield message
+            # An agent that hands off gives no answer, so its work is passed on instead.
+            elif turn.handoff and message.calls and message.text:
+                yield self._label(who, message.text)
+            elif turn.handoff and (call := calls.get(message.call_id)):
+                declined = message.failed and message.text.startswith(DECLINED)
+                if not declined and call.name != transfer_name(turn.handoff.target):
+                    made = self._escape(f"{call.name}({call.arguments})")
+                    yield self._label(f"{who} called {made}", message.content)
+        for message in said:
+            label = self._label(f"{who}, cut short" if message.failed else who, message.content)
+            yield label.model_copy(update={"media": message.media}) if message.media else label
+        if failure := turn.failure:
+            yield self._label(f"{who} did not finish ({failure.reason})", failure.detail)
+        if turn.handoff and turn.handoff.target == self._env.task.spec.name:
+            yield _user(f"[{who} handed the conversation to you.]")
+
+    def _label(self, label: str, text: str) -> Message:
+        return _user(f"[{label}]: {self._escape(text)}")
+
+    def _escaped(self, message: Message) -> Message:
+        if (text := self._escape(content := message.content)) == content:
+            return message
+        return message.model_copy(update={"text": text, "data": None})
+
+    def _escape(self, text: str) -> str:
+        return labels.escaped(text, lambda name: name in self._speakers)
+
+    @cached_property
+    def _speakers(self) -> set[str]:
+        members = (spec.name for spec in walk(self._env.run.request.data.team))
+        return {name.casefold() for name in (*members, *(t.member or "" for t in self._turns))}
+
+
+def _has_summary(turn: Turn, me: str) -> bool:
+    return bool(turn.summary and turn.order and turn.member == me and not turn.order.private)
+
+
+def _is_worth_keeping(turn: Turn) -> bool:
+    """A handoff reads differently to each listener, a failed turn may be retried, and blobs have a
+    bounded cache of their own."""
+    return not turn.handoff and not turn.failure and not any(m.blob for m in turn.said())
+
+
+def _said(turn: Turn) -> list[Message]:
+    return [turn.message] if turn.message else []
+
+
+def _flat(blocks: list[Block]) -> list[Message]:
+    return [message for block in blocks for message in block.messages]
+
+
+def _user(text: str) -> Message:
+    return Message(role="user", text=text)
+
+
+def _marked(message: Message) -> Message:
+    if message.failed and message.role == "assistant":
+        return Message(role="assistant", text=f"{message.text}\n[This reply was cut short.]")
+    return message
+
+
+def _cut(message: Message, longest: int) -> Message:
+    if message.role != "tool" or len(text := message.content) <= longest:
+        return message
+    note = f"\n[Cut here. The whole result has {len(text)} characters.]"
+    return message.model_copy(update={"text": text[:longest] + note, "data": None})
+
+
+def _rounds(steps: list[Message], turns: int, covered: int) -> Iterator[Block]:
+    """Each reply with its results, so that no cut comes between them."""
+    start = 0
+    for end in range(1, len(steps) + 1):
+        if end == len(steps) or steps[end].role == "assistant":
+            yield Block(steps[start:end], turns, covered + end)
+            start = end
