@@ -1,8 +1,10 @@
 """A server that is out of room refuses clearly, loses nothing, and goes on once it has more."""
 
 import asyncio
+import resource
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
@@ -92,3 +94,27 @@ async def test_a_full_blob_store_holds_up_large_values_only(client, serve, caplo
     assert (await client.run(small, "Go.")).output == "Done."
     await js.api(f"STREAM.UPDATE.{stream}", config)
     assert (len((await client.result("caught")).output), made) == (2_000_000, ["caught"])
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="It sets another process's limits.")
+async def test_a_disk_that_refuses_a_write_is_named_and_the_local_server_restarted(
+    tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr("handloom.bus.jetstream._TIMEOUT", 1)
+    monkeypatch.setattr("handloom.bus.bus._STOPPED_FOR_GOOD", 0)
+    disk = SimpleNamespace(free=0)
+    monkeypatch.setattr("shutil.disk_usage", lambda _: disk)
+    speakers = [
+        node(name=name)(lambda ctx: str(len(ctx.messages)).ljust(5000, ".")) for name in "ab"
+    ]
+    team = RoundRobin("ring", speakers, max_turns=40)
+    async with handloom.serve(team) as worker, handloom.connect() as client:
+        server = int((tmp_path / "data/nats/server.lock").read_text())
+        resource.prlimit(server, resource.RLIMIT_FSIZE, (100_000, 100_000))
+        await client.start(team, "Go.", thread_id="t")
+        await until(lambda: "room on that disk, and restart nats-server" in caplog.text, 20)
+        assert (worker.ready, worker.bus.nats.is_connected) == (False, True)
+
+        disk.free = 1 << 30
+        assert (await asyncio.wait_for(client.result("t"), 40)).rounds == 40
+        await until(lambda: worker.ready)

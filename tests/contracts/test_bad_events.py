@@ -2,11 +2,15 @@ import json
 
 import pytest
 
-from handloom import Context, node
+from handloom import Context, Human, RoundRobin, node
+from handloom.bus.log import subject_of
+from handloom.errors import UnreadableError
+from handloom_contracts.facts import Answered
 from tests.contracts.test_published import EVENT
-from tests.support.waiting import until
+from tests.support.waiting import events_of, until
 
 pytestmark = pytest.mark.malformed_events
+ASKING = RoundRobin("asking", [Human("person")], max_turns=1)
 
 
 @node
@@ -60,3 +64,66 @@ async def test_a_client_passes_over_a_well_numbered_event_that_does_not_fold(run
     await client.start("echo", "Two.", thread_id="t")
     assert (await client.result("t")).output == "Two."
     assert "handloom.checked" not in [each.type async for each in client.events("t")]
+
+
+async def waiting_answer(run, client):
+    """A waiting thread, and the very event that would answer it."""
+    for thread in "t", "twin":
+        [request] = (await run(ASKING, thread_id=thread, request_id="r")).requests
+    await client.resolve("twin", request.id, "Yes.")
+    [answered] = await events_of(client, "twin", Answered)
+    [request] = (await client.result("t")).requests
+    data = answered.data.model_copy(update={"request": request.id})
+    return answered.model_copy(update={"thread": "t", "data": data})
+
+
+@pytest.mark.parametrize(
+    ("tokens", "fields"),
+    [
+        ({}, {}),
+        ({"type": "replied"}, {}),
+        ({"by": "another"}, {}),
+        ({"to": "_"}, {}),
+        ({"type": "copy", "by": "_", "to": "_"}, {}),
+        ({"type": "copy", "by": "_", "to": "_"}, {"origin": "twin"}),
+        ({}, {"origin": "twin"}),
+    ],
+    ids=str,
+)
+async def test_an_event_counts_only_on_its_own_subject(run, client, tokens, fields):
+    answered = await waiting_answer(run, client)
+    subject = client.bus.subjects.event(*subject_of(answered)._replace(**tokens))
+    await client.bus.js.publish(subject, answered.model_copy(update=fields).encode())
+    assert len(await events_of(client, "t", Answered)) == (0 if tokens or fields else 1)
+
+
+@pytest.mark.parametrize(
+    ("known", "newer"),
+    [(b'"kind":"graph"', b'"kind":"auction"'), (b'"role":"user"', b'"role":"system"')],
+)
+async def test_an_event_with_an_unknown_choice_is_left_for_a_newer_worker(
+    run, client, known, newer
+):
+    await run(echo, "One.", thread_id="old")
+    first = (await events_of(client, "old"))[0].model_copy(update={"thread": "new"})
+    assert known in first.encode()
+    subject = client.bus.subjects.event(*subject_of(first))
+    await client.bus.js.publish(subject, first.encode().replace(known, newer))
+
+    async def offered_again():
+        info = await client.bus.js.api(f"CONSUMER.INFO.{client.bus.log.stream}._control")
+        return info["delivered"]["consumer_seq"] > 4 and info["num_ack_pending"] == 1
+
+    await until(offered_again)
+    with pytest.raises(UnreadableError, match="Upgrade"):
+        await client.result("new")
+    assert (await run(echo, "Two.")).output == "Two."
+
+
+async def test_a_team_of_a_newer_version_hides_no_other(run, client):
+    await run(echo)
+    subject = client.bus.subjects.under("registry", "team", "newer")
+    await client.bus.js.publish(subject, b'{"app": "a", "team": {"kind": "auction"}}')
+    assert [each.team.name for each in await client.bus.registry.teams()] == ["echo"]
+    with pytest.raises(UnreadableError, match="newer Handloom"):
+        await client.start("newer", "Go.")

@@ -5,6 +5,7 @@ from pathlib import Path
 import httpx2
 
 from handloom.bus.local.binary import find_binary
+from tests.support.ports import free_port
 from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[2]
@@ -43,3 +44,11 @@ async def until_status(port, wanted, path="/readyz", seconds=60):
         return await status(port, path) == wanted
 
     await until(answered, seconds)
+
+
+async def own_server(processes, monkeypatch, configuration):
+    """Starts a server, and points this process and its children at it as user `u`."""
+    port = free_port()
+    server = await listening(start_server(processes, port, configuration))
+    monkeypatch.setenv("NATS_URL", f"nats://u:secret-of-u@127.0.0.1:{port}")
+    return server

@@ -90,7 +90,7 @@ class Appender:
             commit = {"Nats-Batch-Sequence": str(len(earlier) + 1), "Nats-Batch-Commit": "1"}
             headers = headers | batch | commit
         try:
-            return int((await self._js.request(subject, body, headers))["seq"])
+            return await self._js.write(subject, body, headers)
         except OutageError:
             self._js.check_allowed(to for to, _, _ in earlier)
             raise

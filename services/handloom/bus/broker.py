@@ -1,7 +1,10 @@
 """A FastStream broker on Handloom's own connection, so that there is one way to connect."""
 
+import logging
+from collections.abc import Awaitable, Callable
 from typing import Any
 
+from faststream import BaseMiddleware
 from faststream.nats import NatsBroker
 from nats.aio.client import Client
 from nats.errors import ConnectionClosedError
@@ -12,12 +15,31 @@ from handloom.bus.bus import Bus
 from handloom.errors import HandloomError, UsageError, problems
 from handloom_contracts.requests import Refusal
 
+logger = logging.getLogger(__name__)
+
+
+class _LogFailures(BaseMiddleware):
+    """With its own log off, FastStream would say nothing of a handler that raises."""
+
+    async def consume_scope(self, call_next: Callable[[Any], Awaitable[Any]], msg: Any) -> Any:
+        try:
+            return await call_next(msg)
+        except Exception:
+            logger.exception("A message on %s was not handled.", msg.raw_message.subject)
+            raise
+
 
 class Broker(NatsBroker):
     """Its handlers get nats-py's own messages. It declares no streams."""
 
     def __init__(self, bus: Bus) -> None:
-        super().__init__(logger=None, decoder=_raw, apply_types=False, graceful_timeout=1)
+        super().__init__(
+            logger=None,
+            decoder=_raw,
+            apply_types=False,
+            graceful_timeout=1,
+            middlewares=[_LogFailures],
+        )
         self.bus = bus
 
     async def _connect(self) -> Client:

@@ -2,14 +2,16 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from typing import NoReturn
 
 from nats.aio.msg import Msg
 
 from handloom.bus.blobs import Blobs
 from handloom.bus.jetstream import JetStream, OutageError
+from handloom.bus.local.server import restart_if_room
 from handloom.bus.log import Log
 from handloom.bus.parked import Parked
 from handloom.bus.periodic import every
@@ -29,6 +31,8 @@ CALLER_PATIENCE = 20.0
 SERVICE_WAIT = 60.0
 """Seconds that a starting service waits for its server."""
 _CLOCK_CHECK_EVERY = 60.0
+_STOPPED_FOR_GOOD = 4.0
+"""Seconds after which a second write has gone unconfirmed too, so the disk is not just slow."""
 
 
 class Bus:
@@ -64,6 +68,13 @@ class Bus:
                 subject = f"{self.js.prefix}.STREAM.INFO.{self.registry.stream}"
                 await self.clock.observe(self.js.request(subject, b""))
 
+    async def revive_local_server(self) -> None:
+        since = self.js.stopped_since
+        if not since or self.ready or time.time() - since < _STOPPED_FOR_GOOD:
+            return
+        if await asyncio.to_thread(restart_if_room, self.settings.data, since):
+            logger.warning("Restarted the local NATS server, now that its disk has room.")
+
     async def forget(self, tombstone: Msg) -> None:
         """Drops an erased thread's large values from this process's cache."""
         self.blobs.forget(EventSubject.parse(tombstone.subject).thread)
@@ -78,9 +89,10 @@ async def open_bus(
 ) -> AsyncIterator[Bus]:
     """A service passes `wait=SERVICE_WAIT` and `patience=None`.
 
-    A service refuses streams that would lose data. A caller may still read them, to make a backup.
+    A service refuses streams that would lose data. A caller may only read them, as for a backup.
     """
     protect_environment()
+    is_local = not settings.nats_url
     async with (
         connection.server(settings) as settings,
         connection.session(settings, wait, wait or 5) as js,
@@ -92,7 +104,10 @@ async def open_bus(
         if problems and (wait or patience is None):
             raise UsageError(advice)
         if problems:
-            logger.warning("%s", advice)
+            js.unsafe = advice
         js.patience = patience
-        with every(_CLOCK_CHECK_EVERY, bus.check_clock):
+        with ExitStack() as chores:
+            chores.enter_context(every(_CLOCK_CHECK_EVERY, bus.check_clock))
+            if is_local:
+                chores.enter_context(every(1, bus.revive_local_server))
             yield bus

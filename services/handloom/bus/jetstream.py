@@ -48,6 +48,20 @@ class StoreFullError(OutageError):
     """The server has no room for a write."""
 
 
+class NoAnswerError(OutageError):
+    """A request timed out."""
+
+
+class StoppedStoreError(OutageError):
+    """A stream answers reads and confirms no write, as it does for good after a disk error."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "it answers reads and confirms no writes, as it does once its disk has been full: make "
+            "room on that disk, and restart nats-server"
+        )
+
+
 class DeniedError(UsageError):
     """The NATS user lacks a permission."""
 
@@ -89,6 +103,10 @@ class JetStream:
         """The permission error for which the connection was closed."""
         self._closing: asyncio.Task[None] | None = None
         self._denied: dict[str, DeniedError] = {}
+        self.unsafe = ""
+        """Why the streams would lose data, if they would. Nothing is then written."""
+        self.stopped_since: float | None = None
+        """When a stream was first seen to have stopped confirming writes."""
         self._failing_until = 0.0
         self._inbox = nats.new_inbox()
         self._paging = asyncio.Semaphore(_PAGES_AT_ONCE)
@@ -115,10 +133,11 @@ class JetStream:
 
     def deny(self, complaint: str) -> None:
         """Fails the call that lacked a permission. A service cannot go on, and is disconnected."""
-        found = re.search(r'(publish|subscription) to "([^"]*)"', complaint.lower())
+        found = re.search(r'(publish|subscription) to "([^"]*)"', complaint)
         action, subject = found.groups() if found else ("", "")
         error = DeniedError(
-            f"NATS refused this user: {complaint}. Give the user that permission, and start again."
+            f"NATS refused this user: {complaint} (shown in lower case). Give the user that "
+            "permission, and start again."
         )
         if action == "publish" and not subject.startswith(_OUR_SUBJECTS):
             logger.error("%s", error)  # It was a reply, to an inbox that some caller chose.
@@ -158,7 +177,23 @@ class JetStream:
     ) -> int:
         """The stream sequence. After an outage the message is sent again, so it may be twice."""
         self.check_size(body)
-        return int((await self.persist(lambda: self.request(subject, body, headers)))["seq"])
+        return await self.persist(lambda: self.write(subject, body, headers))
+
+    async def write(self, subject: str, body: bytes, headers: dict[str, str] | None) -> int:
+        """One try at storing a message. Gives its sequence."""
+        if self.unsafe:
+            raise UsageError(self.unsafe)
+        try:
+            return int((await self.request(subject, body, headers))["seq"])
+        except NoAnswerError:
+            # NATS reports a failed disk only in its own log, so see whether all else is well.
+            query = to_json({"subject": subject})
+            found = (await self.request(f"{self.prefix}.STREAM.LIST", query))["streams"]
+            # A replicated stream may only be electing a leader.
+            if not found or found[0]["config"]["num_replicas"] > 1:
+                raise
+            self.stopped_since = self.stopped_since or time.time()
+            raise StoppedStoreError from None
 
     async def last(self, stream: str, subject: str) -> dict[str, Any] | None:
         """Asks the stream's leader, which has every acknowledged write."""
@@ -299,7 +334,7 @@ class JetStream:
                 self._note_failure(error, time.monotonic() - began)
             else:
                 if delay > 0.02:
-                    self._failing_until = 0
+                    self._failing_until, self.stopped_since = 0, None
                 return result
             await asyncio.sleep(delay)
             delay = min(delay * 2, 0.5)
@@ -367,4 +402,4 @@ def _check_status(end: Msg) -> None:
 
 def _time_out(future: asyncio.Future[list[Msg]]) -> None:
     if not future.done():
-        future.set_exception(OutageError("no answer"))
+        future.set_exception(NoAnswerError("no answer"))

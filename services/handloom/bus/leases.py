@@ -13,6 +13,7 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 
+from handloom.bus.jetstream import JetStream
 from handloom.bus.server.connection import connect, disconnect
 from handloom.settings import Settings
 from handloom_contracts.subjects import Subjects, token
@@ -21,17 +22,19 @@ _SECONDS_TO_ANSWER = 1.0
 
 
 class Leases:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, js: JetStream, settings: Settings) -> None:
         self.seconds = settings.lease
         self.held: dict[str, int] = {}
         """The ack subjects of the deliveries in hand, with their stream sequences."""
-        self._settings = settings
+        self._js, self._settings = js, settings
 
     @asynccontextmanager
     async def extended(self, worker: str | None = None) -> AsyncIterator[None]:
         """As `worker`, it also answers `holds`."""
         with start_blocking_portal(name="handloom-leases") as portal:
             nats = await asyncio.wrap_future(portal.start_task_soon(connect, self._settings, 60))
+            loop = asyncio.get_running_loop()
+            nats.on_denial = lambda complaint: loop.call_soon_threadsafe(self._js.deny, complaint)
             if worker:
                 await asyncio.wrap_future(portal.start_task_soon(self._answer, nats, worker))
             extending = portal.start_task_soon(self._extend, nats)
@@ -62,6 +65,6 @@ class Leases:
         while True:
             await asyncio.sleep(self.seconds / 3)
             if nats.is_connected:
-                with suppress(NatsError):
+                with suppress(NatsError, OSError):
                     for subject in self.held.copy():
                         await nats.publish(subject, b"+WPI")

@@ -37,8 +37,8 @@ class _Socket(TcpTransport):
 
 class HardyClient(Client):
     _has_reconnected = False
-    on_denial: Callable[[str], None] | None = None
-    """Is given the server's words when it refuses a subject for lack of permission."""
+    on_denial: Callable[[str], object] | None = None
+    """Is given the server's words, in lower case, when it denies the use of a subject."""
 
     async def _process_info(self, info: dict[str, Any], initial_connection: bool = False) -> None:
         # An account's own limit comes in a second INFO, from which nats-py does not take it.
@@ -46,7 +46,7 @@ class HardyClient(Client):
         await super()._process_info(info, initial_connection)
 
     async def _process_err(self, err_msg: str) -> None:
-        if self.on_denial and "permissions violation" in err_msg.lower():
+        if self.on_denial and "permissions violation" in err_msg:
             self.on_denial(err_msg.strip("'"))
         else:
             await super()._process_err(err_msg)

@@ -84,10 +84,10 @@ class Queue:
     def ready(self) -> bool:
         return self._healthy and self._puller is not None and self._js.nats.is_connected
 
-    async def start(self, may_pull: asyncio.Event) -> None:
+    async def start(self) -> None:
         await self._declare()
         self._subscription = await self._js.nats.subscribe(self._inbox, cb=self._receive)
-        self._puller = asyncio.create_task(self._pull(may_pull))
+        self._puller = asyncio.create_task(self._pull())
 
     async def stop(self) -> None:
         """Takes no more work. Handlers at work go on."""
@@ -111,10 +111,9 @@ class Queue:
         self._largest_pull = granted.get("max_batch") or self._capacity
         self._healthy = True
 
-    async def _pull(self, may_pull: asyncio.Event) -> None:
+    async def _pull(self) -> None:
         subject = f"{self._js.prefix}.CONSUMER.MSG.NEXT.{self.stream}.{self.name}"
         while not self._js.nats.is_closed:
-            await may_pull.wait()
             while (room := self._capacity - len(self.running)) <= 0:
                 self._has_room.clear()
                 await self._has_room.wait()
@@ -156,7 +155,9 @@ class Queue:
     async def _run(self, delivery: Delivery) -> None:
         try:
             await self._handle(delivery)
-        except Exception:
+        except (Exception, asyncio.CancelledError):
+            if self.running[delivery.stored.sequence].cancelling():
+                raise
             logger.exception("Work of %s failed, and will be delivered again.", self.name)
         finally:
             delivery.release()

@@ -1,9 +1,13 @@
 """Which teams are deployed, and which workers are alive."""
 
 from base64 import b64decode
+from contextlib import suppress
+
+from pydantic import ValidationError
+from pydantic_core import from_json
 
 from handloom.bus.jetstream import EXPECTED, JetStream, RefusedError
-from handloom.errors import ConflictError, NotFoundError
+from handloom.errors import ConflictError, NotFoundError, UnreadableError
 from handloom_contracts.subjects import ANY, Subjects, token
 from handloom_contracts.topology import TeamSpec
 from handloom_contracts.values import Value
@@ -43,7 +47,7 @@ class Registry:
             last = await self._js.last(self.stream, subject)
             if last and (stored := b64decode(last["data"])) == body:
                 return
-            owner = Deployment.model_validate_json(stored).app if last else deployment.app
+            owner = from_json(stored)["app"] if last else deployment.app
             if owner != deployment.app and (
                 not take_over or any(replica.app == owner for replica in await self.replicas())
             ):
@@ -59,7 +63,12 @@ class Registry:
 
     async def team(self, name: str) -> Deployment:
         if name and (last := await self._js.last(self.stream, self._subject("team", name[:100]))):
-            return Deployment.model_validate_json(b64decode(last["data"]))
+            try:
+                return Deployment.model_validate_json(b64decode(last["data"]))
+            except ValidationError:
+                raise UnreadableError(
+                    f"Team {name!r} was deployed by a newer Handloom. Upgrade this one to use it."
+                ) from None
         known = ", ".join(deployment.team.name for deployment in await self.teams()) or "none"
         raise NotFoundError(
             f"No team named {name[:100]!r} is deployed (deployed: {known}). "
@@ -67,8 +76,12 @@ class Registry:
         )
 
     async def teams(self) -> list[Deployment]:
-        found = self._js.scan(self.stream, self._subjects.under("registry", "team", ANY))
-        return [Deployment.model_validate_json(stored.body) async for stored in found]
+        """Those that this version can read."""
+        teams = []
+        async for each in self._js.scan(self.stream, self._subjects.under("registry", "team", ANY)):
+            with suppress(ValidationError):
+                teams.append(Deployment.model_validate_json(each.body))
+        return teams
 
     async def announce(self, replica: Replica) -> None:
         """Call it every `HEARTBEAT` seconds."""

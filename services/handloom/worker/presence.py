@@ -53,11 +53,5 @@ class Presence:
         with suppress(TimeoutError, UnavailableError):
             await asyncio.wait_for(self._registry.withdraw(self.replica), 1)
 
-    async def is_attended(self, thread: str) -> bool:
-        """Whether some live worker is meant to run this thread. If not, it was abandoned."""
-        if thread in (self.replica.threads or ()):
-            return True
-        return any(r.threads is None or thread in r.threads for r in await self._siblings())
-
     async def _siblings(self) -> list[Replica]:
         return [r for r in await self._registry.replicas() if r.app == self._app.name]

@@ -9,8 +9,9 @@ from handloom.bus.jetstream import Stored
 from handloom.core.drafting import Stamp, draft
 from handloom.core.thread import Proposal
 from handloom.engine.engine import Engine
-from handloom.engine.reading import parse
+from handloom.engine.reading import MalformedError, parse
 from handloom.errors import UnreadableError
+from handloom_contracts.events import UnknownEventError
 from handloom_contracts.facts import Erased, Forked, RunEnded
 from handloom_contracts.subjects import EventSubject
 
@@ -33,7 +34,7 @@ class Retention:
         for type in self._seen:
             endings = bus.subjects.event(None, type)
             while ending := await bus.js.next(bus.log.stream, endings, self._seen[type]):
-                with suppress(ValueError, UnreadableError):
+                with suppress(MalformedError, UnknownEventError, UnreadableError):
                     if parse(ending).time > cutoff:
                         break
                     await self._expire(ending)

@@ -1,5 +1,6 @@
 """Puts a worker together, and takes it apart in order."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, asynccontextmanager
 from typing import Any
@@ -19,6 +20,7 @@ from handloom.worker.chores import chores
 from handloom.worker.host import Host
 from handloom.worker.listeners import listeners
 from handloom.worker.presence import Presence
+from handloom.worker.termination import drained_on_sigterm
 from handloom.worker.worker import Worker
 
 
@@ -26,22 +28,42 @@ class Serving:
     """Hosts on the caller's event loop under `async with`, and on one of its own under `with`."""
 
     def __init__(self, hosted: AbstractAsyncContextManager[Worker]) -> None:
-        self._hosted, self._blocking = hosted, ExitStack()
+        self._hosted, self._blocking, self._watching = hosted, ExitStack(), ExitStack()
 
     async def __aenter__(self) -> Worker:
-        return await self._hosted.__aenter__()
+        worker = self._worker = await self._hosted.__aenter__()
+        self._watching.enter_context(drained_on_sigterm(worker, asyncio.get_running_loop()))
+        # The block may be waiting for a run that this worker can no longer finish.
+        block, watch = asyncio.current_task(), asyncio.create_task(worker.bus.watch())
+        watch.add_done_callback(lambda _: self._interrupt(block, watch))
+        self._watching.callback(watch.cancel)
+        return worker
 
     async def __aexit__(self, *error: Any) -> None:
-        await self._hosted.__aexit__(*error)
+        with self._watching:
+            await self._hosted.__aexit__(*error)
+        self._raise_denial()
 
     def __enter__(self) -> None:
         with ExitStack() as stack:
             portal = stack.enter_context(start_blocking_portal())
-            stack.enter_context(portal.wrap_async_context_manager(self))
+            stack.enter_context(self._watching)
+            self._worker = stack.enter_context(portal.wrap_async_context_manager(self._hosted))
+            loop = portal.call(asyncio.get_running_loop)
+            self._watching.enter_context(drained_on_sigterm(self._worker, loop))
             self._blocking = stack.pop_all()
 
     def __exit__(self, *_: object) -> None:
         self._blocking.close()
+        self._raise_denial()
+
+    def _interrupt(self, block: asyncio.Task[Any] | None, watch: asyncio.Task[Any]) -> None:
+        if block and not watch.cancelled() and watch.exception() is self._worker.bus.js.denial:
+            block.cancel()
+
+    def _raise_denial(self) -> None:
+        if denial := self._worker.bus.js.denial:
+            raise denial from None
 
 
 def serve(
@@ -54,7 +76,8 @@ def serve(
     """Hosts the nodes of these teams in this process, during a `with` or `async with` block."""
     settings = Settings.read(nats_url=url, tenant=tenant, app=app)
     name = settings.app or (getattr(members[0], "name", "") if members else "")
-    return Serving(hosting(App(name or "app", members), settings, only=only, wait=0))
+    hosted = App(name or "app", members)
+    return Serving(hosting(hosted, settings, only=hosted.nodes_of(only), wait=0))
 
 
 @asynccontextmanager
@@ -67,7 +90,7 @@ async def hosting(
     take_over: bool = False,
     wait: float = SERVICE_WAIT,
 ) -> AsyncIterator[Worker]:
-    """With `thread`, it hosts nodes for that thread's sake, and resumes no abandoned run."""
+    """With `thread`, it hosts nodes for that thread's sake, and runs no other thread's steps."""
     nodes = app.select(only)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(close_clients)
@@ -85,11 +108,11 @@ async def hosting(
         # A restore that began meanwhile may have looked for workers too early.
         await presence.check_whole()
 
-        leases = Leases(bus.settings)
+        leases = Leases(bus.js, bus.settings)
         await stack.enter_async_context(leases.extended(host.id))
-        worker = Worker(host, leases, nodes, None if thread is None else presence.is_attended)
+        worker = Worker(host, leases, nodes, thread)
         await stack.enter_async_context(listeners(worker))
         await stack.enter_async_context(chores(worker, presence))
-        stack.push_async_callback(worker.drain, settings.drain)
+        stack.push_async_callback(worker.drain)
         await worker.start()
         yield worker

@@ -2,23 +2,26 @@
 
 import asyncio
 import logging
+import random
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from datetime import datetime, timedelta
 from functools import partial
 from urllib.parse import unquote
 
 from handloom.bus.leases import Leases
 from handloom.bus.queue import Delivery, Queue
+from handloom.core.tasks import NodeTask
 from handloom.engine.reading import MalformedError, parse
 from handloom.engine.thread_log import ThreadLog
 from handloom.errors import UnreadableError
 from handloom.teams.member import Node
 from handloom.worker.attempt import Attempt
 from handloom.worker.host import Host
-from handloom.worker.solitude import Solitude
+from handloom.worker.open_files import steps_that_fit
+from handloom.worker.quarantine import Quarantine
 from handloom_contracts.events import Event, UnknownEventError
 from handloom_contracts.facts import Fact
 from handloom_contracts.subjects import CONTROL, address
@@ -27,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 SUSPECT_FROM = 3
 """The delivery of a work item from which each try is recorded."""
+_LEASES_TO_CLEAR = 10
 _FRESH = timedelta(seconds=0.25)
 """An older work item may have been cancelled or done since, so its thread is read to the end."""
 
@@ -37,14 +41,16 @@ class Worker:
         host: Host,
         leases: Leases,
         nodes: Sequence[Node],
-        accepts: Callable[[str], Awaitable[bool]] | None,
+        thread: str | None,
     ) -> None:
-        """`accepts` says whether a thread's steps may run here. By default, all may."""
+        """With `thread`, it runs that thread's steps only, as it will not outlive its run."""
         self.host, self.bus, self.nodes = host, host.bus, nodes
-        self._leases, self._accepts, self._solitude = leases, accepts, Solitude()
+        self._leases, self._thread = leases, thread
+        self._quarantine = Quarantine(leases.seconds * _LEASES_TO_CLEAR)
+        self._slots = asyncio.Semaphore(most := steps_that_fit())
         self._attempts: dict[str, dict[Attempt, Delivery]] = defaultdict(dict)
         bus = host.bus
-        queue = partial(Queue, bus.js, leases, capacity=bus.settings.concurrency)
+        queue = partial(Queue, bus.js, leases, capacity=min(bus.settings.concurrency, most))
         by_address = {address(host.app.name, node.name): node for node in nodes}
         self.queues = [
             queue(
@@ -60,13 +66,13 @@ class Worker:
         return self.bus.ready and all(queue.ready for queue in self.queues)
 
     async def start(self) -> None:
-        await asyncio.gather(*(queue.start(self._solitude.open) for queue in self.queues))
+        await asyncio.gather(*(queue.start() for queue in self.queues))
 
-    async def drain(self, seconds: float) -> None:
-        """Lets calls in flight finish for `seconds`, and passes each step on to another replica."""
+    async def drain(self) -> None:
+        """Lets calls in flight finish for a while, and passes each step on to another replica."""
         self.host.draining = True
         await asyncio.gather(*(queue.stop() for queue in self.queues))
-        await self._wait(seconds)
+        await self._wait(self.bus.settings.drain)
         for attempts in self._attempts.values():
             for attempt in attempts:
                 attempt.interrupt()
@@ -102,7 +108,7 @@ class Worker:
         try:
             await log.append_owed(datetime.fromisoformat(delivery.stored.body.decode()))
         except UnreadableError:
-            await delivery.postpone(30)
+            await _leave_to_others(delivery, growth=2, longest=30)
         else:
             await delivery.ack()
 
@@ -124,50 +130,62 @@ class Worker:
         except (UnknownEventError, UnreadableError) as error:
             # A newer replica may be able to read it.
             await self.bus.parked.add("worker", stored, str(error))
-            await delivery.postpone(30)
+            await _leave_to_others(delivery, growth=2, longest=30)
 
     async def _work(
         self, node: Node, item: Event[Fact], log: ThreadLog, delivery: Delivery
     ) -> None:
-        if log.state.work(item) and self._accepts and not await self._accepts(log.id):
-            await delivery.postpone(2)
+        if log.state.work(item) and self._thread not in (None, log.id):
+            await _leave_to_others(delivery, growth=1.2, longest=2)
             return
-        suspect = delivery.count >= SUSPECT_FROM
-        if suspect and await self._is_in_other_hands(item, log, delivery):
-            return
-        # Running alone stops the whole worker, so it takes a recorded try that died.
-        alone = suspect and bool((task := log.state.work(item)) and task.suspicions)
-        await self._solitude.enter(alone=alone)
-        try:
+        async with self._slots:
             if await self._is_in_other_hands(item, log, delivery):
                 return
-            if task := log.state.work(item):
-                attempt = Attempt(self.host, log, task)
-                self._attempts[log.id][attempt] = delivery
-                try:
-                    await attempt.conclude(node, suspect=suspect)
-                finally:
-                    del self._attempts[log.id][attempt]
-                    if not self._attempts[log.id]:
-                        del self._attempts[log.id]
-            else:
+            if not (task := log.state.work(item)):
                 await log.append_owed()
-        finally:
-            self._solitude.leave(alone=alone)
+            elif not await self._attempt(node, task, log, delivery):
+                return
         # If the work is still open, a later attempt holds it, and the acknowledgement is theirs.
         if not log.state.work(item):
             await _acknowledge(delivery, log)
 
+    async def _attempt(
+        self, node: Node, task: NodeTask, log: ThreadLog, delivery: Delivery
+    ) -> bool:
+        """False if the step may not start now, and has gone back to its queue."""
+        # The workers of single threads pass items to each other, so their counts prove nothing.
+        suspect = delivery.count >= SUSPECT_FROM and not self._thread and not task.halt
+        if self.host.draining or (suspect and not self._quarantine.has_room(task.suspicions)):
+            await delivery.postpone(self._leases.seconds / 10 if suspect else 0)
+            return False
+        attempt = Attempt(self.host, log, task)
+        self._attempts[log.id][attempt] = delivery
+        try:
+            with self._quarantine.running(task.suspicions) if suspect else nullcontext():
+                await attempt.conclude(node, suspect=suspect)
+        finally:
+            del self._attempts[log.id][attempt]
+            if not self._attempts[log.id]:
+                del self._attempts[log.id]
+        return True
+
     async def _is_in_other_hands(
         self, item: Event[Fact], log: ThreadLog, delivery: Delivery
     ) -> bool:
-        """A delivery proves no death. An outage, a new consumer or a thaw also brings one."""
+        """Redelivery does not prove that the last worker died, so ask it before taking over."""
         if delivery.count > 1 or self.bus.clock.now() - item.time > _FRESH:
             await log.sync()
         task = log.state.work(item)
         if not task or task.written < item.position or task.worker in (None, self.host.id):
             return False
         return await self._leases.holds(self.bus.nats, task.worker or "", delivery.stored.sequence)
+
+
+async def _leave_to_others(delivery: Delivery, *, growth: float, longest: float) -> None:
+    """Offers the item again at once, and less and less often while nobody takes it."""
+    seconds = min(0.005 * growth ** min(delivery.count, 50), longest)
+    # Workers are served in turn, so two items in step could each miss their worker for ever.
+    await delivery.postpone(seconds * random.uniform(0.2, 1))
 
 
 async def _acknowledge(delivery: Delivery, log: ThreadLog) -> None:

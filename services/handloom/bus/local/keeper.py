@@ -55,9 +55,9 @@ class Locks(NamedTuple):
         with self.turn():
             fcntl.flock(self.users, fcntl.LOCK_UN)
             if not _held_by_another(self.users):
-                self._stop_server()
+                self.stop_server()
 
-    def _stop_server(self) -> None:
+    def stop_server(self) -> None:
         wait_until(lambda: self.server_pid() or not self.server_is_running(), _STOP_SECONDS)
         if (pid := self.server_pid()) is None:
             return

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import secrets
+import shutil
 import subprocess
 import sys
 import threading
@@ -21,6 +22,7 @@ from handloom.redaction import protect
 # After a crash the server checks its whole store before it listens.
 _START_SECONDS = 120
 _ANY_PORT = -1
+_ROOM_TO_RESTART = 4 << 20
 
 # The server runs in its folder, so no path needs quoting here.
 _CONFIG = """\
@@ -55,6 +57,20 @@ def local_server(data: Path) -> Iterator[str]:
                 "Set HANDLOOM_DATA to a folder that you can write to."
             ) from error
         yield url
+
+
+def restart_if_room(data: Path, broken_since: float) -> bool:
+    """NATS takes no more writes after its disk has filled, until it is started again."""
+    folder = data.absolute() / "nats"
+    if shutil.disk_usage(folder).free < _ROOM_TO_RESTART:
+        return False
+    with _open_locks(folder) as locks, locks.turn():
+        # Another of its users may have been first.
+        if os.fstat(locks.server).st_mtime > broken_since and locks.server_is_running():
+            return False
+        locks.stop_server()
+        _start(folder, locks)
+    return True
 
 
 def _make_folder(folder: Path) -> None:

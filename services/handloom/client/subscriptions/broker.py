@@ -117,7 +117,7 @@ class Subscriptions(Broker):
     async def start(self) -> None:
         try:
             await super().start()
-            leases = Leases(self.bus.settings)
+            leases = Leases(self.bus.js, self.bus.settings)
             await self._opened.enter_async_context(leases.extended())
             self._feeds = [Feed(each, self.bus) for each in self._declared]
             for feed in self._feeds:

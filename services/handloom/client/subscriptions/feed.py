@@ -61,9 +61,7 @@ class Feed:
         if wanted.name:
             notes = bus.parked.notes_of(wanted.name)
             self.queues.append(queue(bus.parked.stream, consumers.resent, notes, self._on_note))
-        always = asyncio.Event()
-        always.set()
-        await asyncio.gather(*(each.start(always) for each in self.queues))
+        await asyncio.gather(*(each.start() for each in self.queues))
 
     async def drain(self) -> None:
         """Lets handlers finish for a while. What they leave goes to another replica."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
-from handloom.client.base import checked_id
+from handloom.client.threads import checked_id
 from handloom.errors import UsageError
 from handloom_contracts.events import Event
 from handloom_contracts.facts import FACTS, Fact

@@ -1,0 +1,96 @@
+"""A worker's process under strain: signals, few open files, crash loops and a second command."""
+
+import asyncio
+import signal
+import sys
+
+import pytest
+
+from tests.support.processes import HANDLOOM
+from tests.support.waiting import until
+
+CHARGING = """
+    import asyncio, time
+    from pathlib import Path
+    import handloom
+
+    @handloom.node
+    async def charge(ctx):
+        Path("started").touch()
+        await asyncio.sleep(0.5)
+        return "Charged."
+
+    async def main():
+        async with handloom.serve(charge), handloom.connect() as client:
+            await client.start(charge, "Go.", thread_id="t")
+            await asyncio.sleep(100)
+
+    def blocking():
+        with handloom.serve(charge), handloom.connect() as client:
+            client.start(charge, "Go.", thread_id="t")
+            time.sleep(100)
+
+    try:
+        {call}
+    finally:
+        Path("unwound").touch()
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=["TERM", "INT"])
+@pytest.mark.parametrize("call", ["asyncio.run(main())", "blocking()"])
+async def test_a_signal_drains_a_program_that_serves(processes, client, call, number):
+    # A shell starts its background jobs with SIGINT ignored.
+    call = f"import signal; signal.signal(2, signal.default_int_handler); {call}"
+    file = processes.write(CHARGING.format(call=call), "program.py")
+    program = processes.start(file, program=[sys.executable], HANDLOOM_DRAIN="30")
+    await until((processes.folder / "started").exists)
+    program.send_signal(number)
+
+    assert await asyncio.to_thread(program.wait, 30) in (128 + number, -number)
+    assert (await asyncio.wait_for(client.result("t"), 10)).output == "Charged."
+    assert (processes.folder / "unwound").exists()
+    assert await client.bus.registry.replicas() == []
+
+
+async def test_steps_beyond_the_limit_of_open_files_wait(processes, client):
+    file = processes.write("""
+        import asyncio
+        from handloom import Graph, node
+
+        async def hold(ctx):
+            with open(__file__), open(__file__):
+                await asyncio.sleep(0.1)
+
+        team = Graph("team", [node(name="one")(hold)])
+        other = Graph("other", [node(name="two")(hold)])
+    """)
+    limited = ["sh", "-c", 'ulimit -n 160 && exec "$@"', "sh", *HANDLOOM]
+    worker = processes.start("serve", file, program=limited)
+    await until(lambda: "Serving" in worker.log.read_text())
+    results = await asyncio.gather(*(client.run(name, "Go.") for name in ["team", "other"] * 100))
+    assert {result.status for result in results} == {"completed"}
+
+
+async def test_each_of_two_commands_runs_only_its_own_steps(processes, tenant):
+    file = processes.write("""
+        import asyncio, os
+        from pathlib import Path
+        from handloom import RoundRobin, node
+
+        @node
+        async def step(ctx):
+            with open(ctx.thread_id, "a") as pids:
+                print(os.getpid(), file=pids)
+            while not (Path("a").exists() and Path("b").exists()):
+                await asyncio.sleep(0.01)
+            return len(ctx.messages)
+
+        team = RoundRobin("ring", [step], max_turns=10)
+    """)
+    runs = {
+        name: processes.start("run", file, "Go.", "--remote", "--thread", name) for name in "ab"
+    }
+    for name, run in runs.items():
+        assert await asyncio.to_thread(run.wait, 30) == 0
+        assert (processes.folder / name).read_text().split() == [str(run.pid)] * 10
