@@ -1,3 +1,4 @@
+from tests.gateway.chatting import sdk
 from tests.gateway.hosting import gateway, http
 
-__all__ = ["gateway", "http"]
+__all__ = ["gateway", "http", "sdk"]

@@ -10,16 +10,16 @@ def echo(ctx: Context) -> str:
     return ctx.task
 
 
-def cashier(paid):
+def cashier(paid, tools=(), **options):
     """An agent whose refunds need approval, and are counted in `paid`."""
 
-    @tool(approval=True)
+    @tool(approval=True, **options)
     def refund(amount: int) -> str:
         """Refunds an order."""
         paid.append(amount)
         return "Refunded."
 
-    return Agent("cashier", "gpt-6-luna", tools=[refund])
+    return Agent("cashier", "gpt-6-luna", tools=[refund, *tools])
 
 
 def counting(turns):

@@ -153,7 +153,7 @@ def _take(export: Export, header: _Header, line: bytes) -> None:
         raise ValueError(f"{problem}. Export the thread again")
     try:
         export.state = evolve(export.state, event)
-    except (MisfitEventError, AssertionError, LookupError, ValueError):
+    except MisfitEventError:
         problem = f"its {event.data.type} event cannot follow those before it"
         raise ValueError(f"{problem}. Export the thread again") from None
     export.events.append(event)

@@ -1,13 +1,19 @@
 """Reads a chat as a task. Settings of a model, such as `temperature` and `tools`, are ignored."""
 
 import re
+from base64 import b64encode
 from typing import Literal
+from urllib.parse import unquote, unquote_to_bytes
 
-from handloom.errors import UsageError
+from pydantic import ValidationError
+
+from handloom.errors import UsageError, problems
+from handloom.gateway.chat.marks import unmarked
 from handloom_contracts.messages import Media
 from handloom_contracts.values import Value
 
-_DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+);base64,(.*)", re.DOTALL)
+_DATA_URL = re.compile(r"data: *([\w.+-]+/[\w.+-]+) *(;[^,]*)?,", re.IGNORECASE)
+_ROLE_TAG = re.compile(r"<(?=\s*+/?\s*+(?:system|developer|user|assistant|tool|function)\b)", re.I)
 
 
 class Image(Value):
@@ -68,21 +74,48 @@ class ChatRequest(Value):
     def thread_id(self) -> str | None:
         return self.metadata.thread_id if self.metadata else None
 
+    @property
+    def new_message(self) -> ChatMessage:
+        """The user's. Some clients put instructions after it."""
+        said = [each for each in self.messages if each.role not in ("system", "developer")]
+        if not said or said[-1].role != "user":
+            raise UsageError("The last of the messages, system ones aside, must be the user's.")
+        return said[-1]
+
+    @property
+    def last_reply(self) -> str:
+        return next((m.text for m in reversed(self.messages) if m.role == "assistant"), "")
+
 
 def task_of(chat: ChatRequest) -> tuple[str, list[Media]]:
     """A chat sends its whole history, which its user may have edited, so the task carries it."""
-    if not chat.messages or chat.messages[-1].role != "user":
-        raise UsageError("The last of the messages must be the user's.")
-    messages = chat.messages[-1:] if chat.thread_id else chat.messages
-    media = [each for message in messages for each in message.media]
-    *earlier, last = messages
-    history = "\n".join(f"<{m.role}>\n{m.text}\n</{m.role}>" for m in earlier if m.text)
-    if not history:
+    last = chat.new_message
+    earlier = [] if chat.thread_id else [each for each in chat.messages if each is not last]
+    media = [each for message in [*earlier, last] for each in message.media]
+    if not (history := "\n".join(_quoted(message) for message in earlier if message.text)):
         return last.text, media
-    return f"The chat so far:\n{history}\n\nAnswer the user's new message:\n{last.text}", media
+    new = _escaped(last.text)
+    return f"The chat so far:\n{history}\n\nAnswer the user's new message:\n{new}", media
+
+
+def _quoted(message: ChatMessage) -> str:
+    return f"<{message.role}>\n{_escaped(unmarked(message.text))}\n</{message.role}>"
+
+
+def _escaped(text: str) -> str:
+    """Keeps a user from closing their own message, and writing one as the system."""
+    return _ROLE_TAG.sub("&lt;", text)
 
 
 def _media(url: str, name: str | None) -> Media:
-    if not (found := _DATA_URL.fullmatch(url)):
+    if not (found := _DATA_URL.match(url)):
         raise UsageError("Send images and files as base64 `data:` URLs. No address is fetched.")
-    return Media(media_type=found[1], base64=found[2], name=name)
+    data = url[found.end() :]
+    if "base64" in (found[2] or "").lower().replace(" ", "").split(";"):
+        data = "".join(unquote(data).split())
+    else:
+        data = b64encode(unquote_to_bytes(data)).decode()
+    try:
+        return Media(media_type=found[1].lower(), base64=data, name=name)
+    except ValidationError as error:
+        raise UsageError(f"Correct the `data:` URL: {problems(error)}") from None

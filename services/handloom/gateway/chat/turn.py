@@ -1,82 +1,153 @@
-"""One turn of a chat: a new run, or the answer that a run was waiting for."""
+"""One turn of a chat. The user's message answers what the user was asked, or else starts a run."""
 
-import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import anyio
-from pydantic_core import to_json
 
 from handloom.client import Client
-from handloom.core.views.requests import Request
-from handloom.core.views.results import Result
-from handloom.errors import HandloomError
+from handloom.errors import ConflictError, HandloomError, NotFoundError
+from handloom.gateway.chat import marks
 from handloom.gateway.chat.request import ChatRequest, task_of
-from handloom.gateway.refusals import RunFailedError
-from handloom_contracts.requests import Started
+from handloom_contracts.facts import USER, Answered, Asked, Decision, IfBusy, RunRequested
+from handloom_contracts.messages import Message
 
-# A reply that asks something ends with this, and comes back in the next turn's history.
-_MARK = "(Run {run}, request {request})"
-_MARKED = re.compile(r"\(Run ([0-9a-f]{12}), request ([\w-]{1,64})\)\s*\Z")
-
-_ASKS = {
-    "question": "{question}",
-    "approval": "{agent} asks to call {tool} with:\n\n    {arguments}\n\n"
-    'Reply "approve" to allow it. Anything else rejects it.',
-    "outcome_unknown": "{agent}'s call to {tool} was cut off, and its outcome is unknown:\n\n"
-    '    {arguments}\n\nReply "approve" to make it again. Anything else fails it.',
-}
+_BY = "chat"
 
 
-async def begin(client: Client, chat: ChatRequest, traceparent: str | None) -> Started:
-    task, media = task_of(chat)
-    asked = [message.text for message in chat.messages[-2:-1] if message.role == "assistant"]
-    if not asked or not (mark := _MARKED.search(asked[0])):
-        return await client.start(
-            chat.model,
-            task,
-            media=media,
-            thread_id=chat.thread_id,
-            if_busy="reject",
-            traceparent=traceparent,
-        )
-    run = Started(thread_id=chat.thread_id or mark[1], run_id=mark[1])
-    for request in await client.requests(run.thread_id):
-        if request.id == mark[2]:
-            await _answer(client, request, chat.messages[-1].text)
-    return run
+class Turn(NamedTuple):
+    thread_id: str
+    run_id: str
+    """The run that has the user's message."""
+    runs: list[str]
+    """The runs whose answers the chat is owed, oldest first. `run_id` is usually the last."""
+    after: int = 0
+    """The thread's position when the turn began."""
 
 
-async def _answer(client: Client, request: Request, text: str) -> None:
-    if request.kind == "question":
-        await client.resolve(request.thread_id, request.id, text, by="chat")
-    elif text.strip(' \n."').lower() == "approve":
-        await client.approve(request.thread_id, request.id, by="chat")
-    else:
-        await client.reject(request.thread_id, request.id, text, by="chat")
+@dataclass
+class _Past:
+    """What the log says of a marked reply."""
+
+    thread_id: str
+    position: int = 0
+    runs: list[str] = field(default_factory=list)
+    """The marked run, and the chat's runs since."""
+    asked: Asked | None = None
+    """The marked request, if it was for the user."""
+    asker: str = ""
+    answered: Answered | None = None
+
+
+async def begin(client: Client, chat: ChatRequest, traceparent: str | None) -> Turn:
+    message = chat.new_message
+    if not (past := await _past(client, chat)):
+        return await _begin_afresh(client, chat, traceparent)
+    if await _answers(client, chat, past):
+        return Turn(past.thread_id, past.asker, past.runs, past.position)
+    # It waits its turn behind the earlier runs. The thread holds the history already.
+    started = await client.start(
+        chat.model,
+        message.text,
+        media=message.media,
+        thread_id=past.thread_id,
+        request_id=marks.id_for(chat.model_dump_json(include={"messages"})),
+        traceparent=traceparent,
+    )
+    runs = list(dict.fromkeys([*past.runs, started.run_id]))
+    return Turn(past.thread_id, started.run_id, runs, past.position)
 
 
 @asynccontextmanager
-async def attended(client: Client, run: Started) -> AsyncIterator[None]:
-    """A chat's stop button hangs up, so hanging up cancels the run."""
+async def cancelled_on_hangup(client: Client, turn: Turn) -> AsyncIterator[None]:
+    """A chat's stop button hangs up, so hanging up cancels the run that has the user's message."""
     try:
         yield
     except (anyio.get_cancelled_exc_class(), GeneratorExit):
         with anyio.CancelScope(shield=True), suppress(HandloomError):
-            await client.cancel(run.thread_id, run.run_id, "The chat hung up.")
+            await client.cancel(turn.thread_id, turn.run_id, "The chat hung up.")
         raise
 
 
-def reply_to(result: Result) -> str:
-    if result.requests:
-        request = result.requests[0]
-        fields = dict(request) | {"arguments": to_json(request.arguments).decode()}
-        mark = _MARK.format(run=result.run_id, request=request.id)
-        return f"{_ASKS[request.kind].format_map(fields)}\n\n{mark}"
-    if result.status != "completed":
-        raise RunFailedError(
-            f"The run on thread {result.thread_id!r} is {result.status} ({result.stop_reason}). "
-            f"{result.detail}".strip()
-        )
-    output = "" if result.output is None else result.output
-    return output if isinstance(output, str) else to_json(output).decode()
+async def _begin_afresh(client: Client, chat: ChatRequest, traceparent: str | None) -> Turn:
+    task, media = task_of(chat)
+    run_id = marks.new_id()
+    started = await client.start(
+        chat.model,
+        task,
+        media=media,
+        thread_id=chat.thread_id or run_id,
+        request_id=run_id,
+        if_busy=await _if_busy(client, chat),
+        traceparent=traceparent,
+    )
+    return Turn(started.thread_id, run_id, [run_id])
+
+
+async def _if_busy(client: Client, chat: ChatRequest) -> IfBusy:
+    """A wait for staff may be long, so the user can go on writing meanwhile."""
+    with suppress(NotFoundError):
+        requests = await client.requests(chat.thread_id) if chat.thread_id else []
+        if requests and all(request.approver != USER for request in requests):
+            return "queue"
+    return "reject"
+
+
+async def _past(client: Client, chat: ChatRequest) -> _Past | None:
+    """None unless the last reply has a mark, and that names a run of this chat's team."""
+    if not (mark := marks.mark_in(chat.last_reply)):
+        return None
+    past = _Past(chat.thread_id or mark.thread_id)
+    try:
+        async with aclosing(client.events(past.thread_id)) as events:
+            async for event in events:
+                past.position = event.position
+                match event.data:
+                    case RunRequested(team=team) if marks.is_chat_id(event.run):
+                        if past.runs or (event.run, team.name) == (mark.run_id, chat.model):
+                            past.runs.append(event.run)
+                    case Asked(request=mark.request_id) as asked if asked.audience == USER:
+                        past.asked, past.asker = asked, event.run
+                    case Answered(request=mark.request_id) as answered:
+                        past.answered = answered
+    except NotFoundError:
+        return None
+    return past if past.runs else None
+
+
+async def _answers(client: Client, chat: ChatRequest, past: _Past) -> bool:
+    """Gives the message as the marked request's answer. Whether it is that answer."""
+    if not past.asked:
+        return False
+    decision, said = _answer_in(chat, past.asked)
+    answered = past.answered
+    if not answered:
+        about = past.thread_id, past.asked.request
+        try:
+            if decision == "approve":
+                await client.approve(*about, by=_BY, role=USER)
+            elif decision == "reply":
+                await client.resolve(*about, said, by=_BY, role=USER)
+            else:
+                await client.reject(*about, chat.new_message.text, by=_BY, role=USER)
+        except ConflictError:
+            # It has expired, or its run has ended, or it was answered just now.
+            answered = ((await _past(client, chat)) or past).answered
+        else:
+            # A rejection holds only text, so any files go on as a message of their own.
+            return decision == "reply" or not said.media
+    # A regenerated reply sends the same answer again.
+    if not answered or (answered.by, answered.decision) != (_BY, decision):
+        return False
+    before = answered.message or Message(role="user")
+    return decision == "approve" or (before.text, before.media) == (said.text, said.media)
+
+
+def _answer_in(chat: ChatRequest, asked: Asked) -> tuple[Decision, Message]:
+    message = chat.new_message
+    said = Message(role="user", text=message.text, media=tuple(message.media))
+    if asked.kind == "question":
+        return "reply", said
+    return "approve" if said.text.strip(' \n."').lower() == "approve" else "reject", said

@@ -31,11 +31,11 @@ async def get_model(client: Connected, model: Id) -> Json:
 async def complete_chat(
     client: Connected, request: Request, chat: ChatRequest, traceparent: Traceparent = None
 ) -> Json | EventSourceResponse:
-    run = await turn.begin(client, chat, traceparent)
+    begun = await turn.begin(client, chat, traceparent)
     if not chat.stream:
-        return await while_connected(request, reply.whole(client, chat, run))
+        return await while_connected(request, reply.whole(client, chat, begun))
     # A chat cannot resume elsewhere, so it goes on while the gateway drains.
-    chunks = reply.chunks(client, chat, run)
+    chunks = reply.chunks(client, chat, begun)
     return EventSourceResponse(chunks, sep="\n", shutdown_grace_period=math.inf)
 
 
