@@ -45,4 +45,4 @@ async def test_a_thread_goes_on_after_a_number_that_is_too_long(run, provider):
 
 async def test_a_node_is_told_that_its_number_is_too_long(run):
     result = await run(node(name="big")(lambda ctx: HUGE))
-    assert (result.status, "digits" in result.detail) == ("failed", True)
+    assert (result.status, "cannot be stored" in result.detail) == ("failed", True)

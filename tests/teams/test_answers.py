@@ -115,3 +115,9 @@ async def test_a_wrapped_answer_is_sent_back(run, provider):
     provider.script = {"a": ['{"properties": {"name": "Ada"}}', '{"name": "Ada"}']}
     result = await run(Agent("a", "deepseek-v4-flash", output=Contact))
     assert result.output == {"name": "Ada", "homes": []}
+
+
+async def test_reasoning_is_no_part_of_an_answer_but_text_that_looks_like_it_is(run, provider):
+    provider.script = {"a": ['<think>{"name": "Bob"}?</think>{"name": "the </think> tag"}']}
+    result = await run(Agent("a", "deepseek-v4-flash", output=Contact))
+    assert result.output["name"] == "the </think> tag"

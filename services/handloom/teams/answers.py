@@ -27,7 +27,7 @@ def without_thinking(text: str) -> str:
 
 def values_in(text: str) -> Iterator[Any]:
     """Each outermost object or array, among prose and code fences, or as a Python literal."""
-    text, decoder, end = without_thinking(text), json.JSONDecoder(strict=False), 0
+    decoder, end = json.JSONDecoder(strict=False), 0
     for start in islice(re.finditer(r"[{\[]", text), _MOST_STARTS):
         if start.start() < end:
             continue
