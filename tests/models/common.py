@@ -2,6 +2,7 @@
 
 import base64
 import io
+from itertools import pairwise
 
 import pytest
 from PIL import Image
@@ -48,6 +49,24 @@ async def failure(model, on_text=None):
     with pytest.raises(ModelError) as caught:
         await complete(model, prompt(), on_text)
     return caught.value
+
+
+def chunk(finish=None, **delta):
+    return {"id": "1", "choices": [{"delta": delta, "finish_reason": finish}]}
+
+
+def cut(text, dice=None):
+    """`text` in random pieces, or in single characters."""
+    ends = [at for at in range(1, len(text)) if not dice or dice.random() < 0.2]
+    return [text[start:end] for start, end in pairwise([0, *ends, len(text)])]
+
+
+async def written(canned, name, text, dice=None, asked=None):
+    """The message and the shown text, when a compatible server streams `text` in pieces."""
+    canned.stream(*(chunk(content=piece) for piece in cut(text, dice)), chunk("stop"))
+    shown = []
+    completion = await complete(served(canned, name), asked or prompt(), shown.append)
+    return completion.message, "".join(shown)
 
 
 def values(tree, *keys):

@@ -9,6 +9,7 @@ from tests.models.common import (
     CLAUDE,
     GEMINI,
     GPT,
+    chunk,
     failure,
     on_every_api,
     prompt,
@@ -17,10 +18,6 @@ from tests.models.common import (
     streamed_or_not,
     user,
 )
-
-
-def chunk(finish=None, **delta):
-    return {"id": "1", "choices": [{"delta": delta, "finish_reason": finish}]}
 
 
 def whole(finish="stop", **message):

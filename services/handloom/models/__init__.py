@@ -7,7 +7,9 @@ from handloom.models.errors import ErrorKind, ModelError, retry_delay
 from handloom.models.model import Model, as_model
 from handloom.models.prompt import Completion, OutputSchema, Prompt, ToolSchema
 from handloom.models.request.tokens import bound, estimate_tokens
+from handloom.models.request.turns import ReplyTurn
 from handloom.models.settings import Price
+from handloom_contracts.messages import Usage
 
 __all__ = [
     "Adapter",
@@ -18,7 +20,9 @@ __all__ = [
     "OutputSchema",
     "Price",
     "Prompt",
+    "ReplyTurn",
     "ToolSchema",
+    "Usage",
     "as_model",
     "bound",
     "close_clients",

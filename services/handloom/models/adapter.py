@@ -107,7 +107,7 @@ class Adapter(ABC):
         output = self.prompt.output
         return clean_json(schemas.fit(output.schema, subset)) if output else None
 
-    def system(self, *, enforced: bool) -> str:
+    def system(self, *, enforced: bool = False) -> str:
         """The system prompt, which asks for the output's form unless that is `enforced`."""
         parts = [] if blank(self.prompt.system) else [self.prompt.system]
         if self.prompt.output and not enforced:

@@ -11,7 +11,7 @@ from handloom.models.errors import ErrorKind
 from handloom.models.request.media import PDF
 from handloom.models.request.turns import Call, Part, ReplyTurn
 from handloom.models.response.failures import reported
-from handloom.models.response.reply import Slot
+from handloom.models.response.reply import Charge, Slot
 from handloom.models.text import blank
 from handloom_contracts.messages import Usage
 
@@ -91,6 +91,8 @@ class Responses(OpenAIAdapter):
                 cache_write_tokens=count(usage, "input_tokens_details", "cache_write_tokens"),
                 reasoning_tokens=count(usage, "output_tokens_details", "reasoning_tokens"),
             )
+            searches = sum(i["type"] == "web_search_call" for i in response.get("output") or ())
+            reply.charges = [Charge(reply.usage, web_searches=searches)]
         for item in (response.get("output") or [])[self._done :]:
             self._read_item(item)
         if response.get("error"):

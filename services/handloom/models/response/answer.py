@@ -13,9 +13,10 @@ from handloom.models.response.reasoning import CLOSING_TAG, Undecided
 from handloom.models.response.written_calls import MARKER, MARKERS, Tools, WrittenCall
 from handloom.models.settings import ModelSettings
 
-_REASONS = re.compile(r"(?<![a-z0-9])r1|qwq|think|reason|nemotron|distill", re.IGNORECASE)
+_REASONS = re.compile(r"(?<![a-z0-9])r1|qwq|think", re.IGNORECASE)
 _ANSWERS_AT_ONCE = re.compile(
-    r"llama|mi[sx]tral|gemma|smol|instruct|coder|qwen2|gpt|claude|gemini|grok", re.IGNORECASE
+    r"^(?!.*nemotron).*(llama|mi[sx]tral|gemma|smol|instruct|coder|qwen2|gpt|claude|gemini|grok)",
+    re.IGNORECASE,
 )
 _MARKER_STARTS = frozenset(marker[:n] for marker in MARKERS for n in range(1, len(marker)))
 _LONGEST_MARKER = max(map(len, MARKERS))
@@ -37,7 +38,7 @@ class AnswerFilter:
         self._origin, self._prompt = origin, prompt
         self._open_weights = has_open_weights(model.name, model.served_by)
         self._tools = tools if self._open_weights else {}
-        self._known_to_reason = _omits_opening_tag.get(origin, bool(_REASONS.search(model.name)))
+        self._known_to_reason = bool(_omits_opening_tag.get(origin) or _REASONS.search(model.name))
         # Reasoning with no opening tag looks like an answer until it ends. So the first reply of
         # an unfamiliar self-hosted model is held back, and shows what to expect of the next.
         unfamiliar = origin not in _omits_opening_tag and not _ANSWERS_AT_ONCE.search(model.name)

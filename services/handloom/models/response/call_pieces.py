@@ -17,6 +17,8 @@ class _Call:
     slot: Slot
     index: int | None
     pieces: int = 0
+    named_again: bool = False
+    """Its name came again after its arguments, which may be how another call to it opens."""
 
 
 class CallPieces:
@@ -27,9 +29,12 @@ class CallPieces:
     def add(self, index: int | None, call_id: str, name: str, arguments: str) -> Slot:
         call = self._latest(index, call_id, name)
         if call is None or self._starts_another(call, call_id, name, arguments):
+            if call and call.named_again:
+                name = name or call.slot.name
             self._calls.append(call := _Call(self._new_slot(), index))
         slot = call.slot
         call.pieces += 1
+        call.named_again = bool(name and not arguments and _whole(slot.chunks))
         slot.id, slot.name = slot.id or call_id, self._joined(slot.name, name)
         if _opens_object(arguments) and _whole(slot.chunks):
             # The same call again, in full, or its arguments after an empty placeholder.
@@ -68,12 +73,13 @@ class CallPieces:
             return bool(slot.chunks) or slot.name in self._tools or name in self._tools
         if not (_opens_object(arguments) and (earlier := _whole(slot.chunks))):
             return False
-        if slot.id and call_id in ("", slot.id):
-            return bool(name and _whole([arguments])) and earlier not in ("{}", arguments)
-        # With no id, a repeat is a second call only if each came whole, with its name.
-        if earlier == arguments:
-            return bool(name) and call.pieces == 1
-        return earlier != "{}" or call.index is None
+        named = bool(name) or call.named_again
+        if earlier == "{}":
+            return named and not slot.id and call.pieces == 1 and bool(_whole([arguments]))
+        if _whole([arguments]) and json.loads(arguments) == json.loads(earlier):
+            # A repeat is a second call only if no id says otherwise and each came in one piece.
+            return named and not slot.id and call.pieces == 1
+        return named
 
     def _joined(self, name: str, piece: str) -> str:
         """A name may come in fragments, or from its start each time."""
