@@ -9,7 +9,7 @@ import handloom
 from handloom import ConflictError, Event, RoundRobin, Subscriptions, UsageError, node
 from handloom.bus.local.server import local_server
 from handloom.client.backups.file import records_of
-from handloom_contracts.facts import Asked, Erased, RunEnded
+from handloom_contracts.facts import Asked, Erased, Restored, RunEnded
 from tests.history.common import (
     LOGS,
     NOTHING,
@@ -221,3 +221,33 @@ async def test_format_1_opens_and_what_is_written_says_format_2(client, empty, f
     await empty.restore(file)
     assert (await empty.result("swarm")).output == "Refunded."
     assert (await events_of(empty, "swarm"))[0].format == 1
+
+
+@pytest.mark.parametrize("cut_off", [False, True])
+async def test_a_restored_run_asks_before_an_effect_that_may_have_happened_since(
+    client, empty, provider, serve, file, monkeypatch, cut_off
+):
+    till = Till(provider)
+    answer, saved = provider.script, asyncio.Event()
+
+    async def once_saved(request):
+        await until(saved.is_set)
+        return answer(request)
+
+    provider.script = once_saved
+    await serve(till.agent)
+    await client.start(till.agent, "Pay.", thread_id="t")
+    await until(lambda: provider.requests)
+    await client.backup(file)
+    saved.set()
+    assert (await client.result("t")).output == "Paid 5."
+
+    if cut_off:
+        dies_after(monkeypatch, empty.bus.registry, "deploy", 0)
+        with pytest.raises(Death):
+            await empty.restore(file)
+    await empty.restore(file)
+    assert len(await events_of(empty, "t", Restored)) == 1
+    await serve(till.agent, **where(empty))
+    [request] = (await empty.result("t")).requests
+    assert (request.tool, "backup" in request.problem, len(till.paid)) == ("pay", True, 1)

@@ -15,10 +15,14 @@ from itertools import islice
 from handloom.bus.appender import batches
 from handloom.bus.bus import Bus
 from handloom.client.backups import cursors, file
+from handloom.core.thread import Proposal, Thread
 from handloom.engine.engine import Engine
 from handloom.errors import ConflictError, UnreadableError
-from handloom_contracts.facts import Erased, RunEnded
+from handloom_contracts.facts import Erased, Restored, RunEnded, RunRequested
 from handloom_contracts.subjects import EventSubject
+from handloom_contracts.topology import NodeSpec, walk
+
+_IDLE = (None, RunEnded.type, Erased.type)
 
 
 async def restore(engine: Engine, path: str | os.PathLike[str]) -> file.Summary:
@@ -29,7 +33,9 @@ async def restore(engine: Engine, path: str | os.PathLike[str]) -> file.Summary:
         if isinstance(record, file.Object) and record.thread not in contents.erased:
             await bus.blobs.put(record.thread, record.body)
     base = await _write_events(bus, contents)
-    await _arm_timers(engine, contents)
+    for thread in contents.unfinished():
+        with suppress(UnreadableError):
+            await _resume(engine, thread, base + len(contents.sequences))
 
     def renumbered(sequence: int) -> int:
         return base + bisect_right(contents.sequences, sequence)
@@ -64,9 +70,17 @@ class _Contents:
         """Those that the events had, which have gaps where threads were erased."""
         self.last: dict[str, str] = {}
         """The type of each thread's last event."""
+        self._crowded: set[str] = set()
+        """The threads that had a run queued behind another, so that a run's end is not theirs."""
         for entry, where in self._entries():
             self.sequences.append(entry.sequence)
+            if where.type == RunRequested.type and self.last.get(where.thread) not in _IDLE:
+                self._crowded.add(where.thread)
             self.last[where.thread] = where.type
+
+    def unfinished(self) -> list[str]:
+        """The threads that may have a run under way or queued."""
+        return [t for t, last in self.last.items() if last not in _IDLE or t in self._crowded]
 
     def messages(self) -> Iterator[tuple[str, bytes]]:
         for entry, _ in self._entries():
@@ -100,9 +114,14 @@ async def _write_events(bus: Bus, contents: _Contents) -> int:
     written, last = await bus.log.extent()
     base, messages = last - written, contents.messages()
     if written:
-        there = await bus.js.next(bus.log.stream, bus.subjects.event(None), last - 1)
-        expected = next(islice(messages, written - 1, None), None)
-        if not there or (there.subject, there.body) != expected:
+        copied = min(written, len(contents.sequences))
+        events = bus.subjects.event(None)
+        there = await bus.js.next(bus.log.stream, events, base + copied - 1)
+        expected = next(islice(messages, copied - 1, None), None) if copied else None
+        # Only the marks of an earlier try may follow the backup's own events.
+        later = bus.js.scan(bus.log.stream, events, base + copied)
+        types = {EventSubject.parse(stored.subject).type async for stored in later}
+        if not there or (there.subject, there.body) != expected or types - {Restored.type}:
             raise ConflictError(
                 f"Something else wrote to tenant {bus.settings.tenant!r} during the restore. "
                 "Stop it, and restore into a new tenant."
@@ -116,9 +135,22 @@ async def _write_events(bus: Bus, contents: _Contents) -> int:
     return base
 
 
-async def _arm_timers(engine: Engine, contents: _Contents) -> None:
-    for thread, last in contents.last.items():
-        if last not in (RunEnded.type, Erased.type):
-            with suppress(UnreadableError):
-                for time, _ in (await engine.open(thread).sync()).alarms:
-                    await engine.bus.timers.set(thread, time)
+async def _resume(engine: Engine, thread_id: str, copied_to: int) -> None:
+    """Sets an open thread's timers, and marks it if the lost server may have taken it further."""
+    log = engine.open(thread_id)
+    thread = await log.sync()
+    for time, _ in thread.alarms:
+        await engine.bus.timers.set(thread_id, time)
+    if log.sequence <= copied_to and _may_have_had_effects(thread):
+        run = thread.run
+        mark = Proposal(run.id if run else "", run.root.path if run else "", Restored())
+        await log.commit(mark, with_owed=False)
+
+
+def _may_have_had_effects(thread: Thread) -> bool:
+    """Whether an agent would have gone on calling tools, with nobody's help."""
+    if thread.copying or (thread.run and thread.run.paused):
+        return False
+    requests = [thread.run.request, *thread.queue] if thread.run else thread.queue
+    specs = (spec for request in requests for spec in walk(request.data.team))
+    return any(isinstance(spec, NodeSpec) and spec.model for spec in specs)
