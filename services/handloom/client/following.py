@@ -15,7 +15,7 @@ from nats.errors import Error as NatsError
 from handloom.bus.jetstream import Stored, copy_in
 from handloom.client.threads import checked_id, erased, no_thread
 from handloom.engine.engine import Engine
-from handloom.engine.reading import MalformedError, next_event
+from handloom.engine.reading import MalformedError, next_event, parse
 from handloom_contracts.deltas import Delta
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Erased, Fact, RunStarted
@@ -127,7 +127,9 @@ class Follower:
         except MalformedError:
             self.sequence = stored.sequence
             return None
-        await self._log.reach(stored, event)
+        if self._log.sequence < stored.sequence:
+            # Parsed again, because the reader may change its own event in place.
+            await self._log.reach(stored, parse(stored))
         self.sequence = stored.sequence
         if stored.sequence in self._log.passed_over:
             return None

@@ -1,6 +1,7 @@
 """Looking at one thread. All of it reads the log, and none needs the projector."""
 
 from collections.abc import AsyncGenerator
+from copy import deepcopy
 from typing import Any
 
 from handloom.bus.bus import Bus
@@ -16,6 +17,7 @@ from handloom.core.views.waits import Wait, waits
 from handloom.engine.engine import Engine
 from handloom.engine.packing import unpack
 from handloom.errors import NotFoundError
+from handloom.user_code.context import own_copy
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Asked, Fact
 from handloom_contracts.messages import Message
@@ -61,9 +63,11 @@ async def snapshot(engine: Engine, thread_id: str, position: int | None) -> Snap
         run_id=run.id if run else None,
         queued=[request.run for request in thread.queue],
         active=sorted(p for p, t in run.tasks.items() if isinstance(t, NodeTask)) if run else [],
-        messages=[await load(thread_id, message) for message in progress.conversation.messages],
+        messages=[
+            own_copy(await load(thread_id, message)) for message in progress.conversation.messages
+        ],
         state={
-            name: value_of(name, [await load(thread_id, update) for update in updates])
+            name: deepcopy(value_of(name, [await load(thread_id, update) for update in updates]))
             for name, updates in progress.state.items()
         },
         requests=await _open_requests(engine.bus, thread),
@@ -86,7 +90,8 @@ async def loaded(bus: Bus, event: Event[Fact]) -> Event[Fact]:
 
 
 async def loaded_request(bus: Bus, asked: Event[Asked]) -> Request:
-    return request_of(asked, await bus.blobs.load(asked.thread, asked.data.message))
+    message = await bus.blobs.load(asked.thread, asked.data.message)
+    return request_of(asked, message).model_copy(deep=True)
 
 
 async def _open_requests(bus: Bus, thread: Thread) -> list[Request]:

@@ -12,6 +12,7 @@ from handloom.core.views.run_tracker import RunTracker
 from handloom.core.views.streamed_text import StreamedText
 from handloom.engine.engine import Engine
 from handloom.errors import NotFoundError
+from handloom.user_code.context import own_copy
 from handloom_contracts import facts
 from handloom_contracts.deltas import Delta
 from handloom_contracts.events import Event
@@ -30,7 +31,7 @@ async def result(engine: Engine, thread_id: str, run_id: str | None, wait: bool)
             pass
         async for _ in _until_at_rest(follower, tracker, wait):
             pass
-    events = [await loaded(engine.bus, event) for event in tracker.runs[tracker.run_id or ""]]
+    events = [_own(await loaded(engine.bus, event)) for event in tracker.runs[tracker.run_id or ""]]
     result, request = result_of(events), events[0].data
     if result.status == "waiting":
         mine = [r for r in await requests(engine, thread_id) if r.run_id == result.run_id]
@@ -77,7 +78,7 @@ async def _of_run(
     subjects = engine.bus.subjects
     async with follower.listening([subjects.live(thread_id), subjects.deltas(thread_id)]):
         for request in tracker.runs.get(run_id or "", ()):
-            yield request
+            yield _own(request)
         starts: dict[str | None, tuple[int, int]] = {}
         steered: dict[str, str] = {}
         place = follower.sequence, follower.position
@@ -111,6 +112,14 @@ async def _with_text(
             for delta in shown.before(event):
                 yield delta
             yield event
+
+
+def _own(event: Event[facts.Fact]) -> Event[facts.Fact]:
+    """Its caller may change a result in place, and must not change what the caches hold."""
+    message = getattr(event.data, "message", None)
+    if not message or (copy := own_copy(message)) is message:
+        return event
+    return event.model_copy(update={"data": event.data.model_copy(update={"message": copy})})
 
 
 def _begin(engine: Engine, thread_id: str, run_id: str | None) -> tuple[Follower, RunTracker]:
