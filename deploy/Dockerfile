@@ -1,4 +1,4 @@
-# Written by `handloom deploy` (f4afd8f54e85), which does not overwrite your edits.
+# Written by `handloom deploy` (c53360cf40c3), which does not overwrite your edits.
 # Any service of this project. Build it from the project's top folder.
 ARG BUILDER=python:3.11
 ARG BASE=python:3.11-slim
@@ -15,13 +15,15 @@ COPY [".", "."]
 RUN mkdir /data && python -m venv --without-pip /venv \
     && python -m pip install "handloom[${EXTRAS}] @ ${HANDLOOM}"
 COPY . .
-RUN touch requirements.txt && python -m pip install -r requirements.txt && python -m pip check
+RUN /venv/bin/python -Im handloom.cli.deploy.building select ./deploy /selected
+RUN touch requirements.txt && python -m pip install -r requirements.txt && python -m pip check \
+    && /venv/bin/python -Im handloom.cli.deploy.building verify ./deploy /selected
 
 FROM ${BASE}
 COPY --from=build /venv /venv
 COPY --from=build --chown=10001:10001 /data /data
 WORKDIR /project
-COPY --chown=10001:10001 . .
+COPY --from=build --chown=10001:10001 /selected .
 ENV PATH=/venv/bin:$PATH HOME=/tmp HANDLOOM_DATA=/data PYTHONUNBUFFERED=1
 USER 10001:10001
 ENTRYPOINT ["handloom"]

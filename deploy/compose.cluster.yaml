@@ -1,6 +1,7 @@
-# Written by `handloom deploy` (c130ffb00c17), which does not overwrite your edits.
+# Written by `handloom deploy` (6caa60263aa3), which does not overwrite your edits.
 # Three NATS servers, with a copy of every stream on each:
 # docker compose -f compose.yaml -f compose.cluster.yaml up --build --wait
+# With -f, Compose reads only the files named. Add -f compose.override.yaml if you have one.
 services:
   nats:
     image: nats:2.15.1

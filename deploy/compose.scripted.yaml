@@ -1,6 +1,7 @@
-# Written by `handloom deploy` (3e9fc0f8571d), which does not overwrite your edits.
+# Written by `handloom deploy` (285580fe86a1), which does not overwrite your edits.
 # The team file's script answers in place of the models, so no key is needed:
 # docker compose -f compose.yaml -f compose.scripted.yaml up --build --wait
+# With -f, Compose reads only the files named. Add -f compose.override.yaml if you have one.
 services:
   provider:
     build:

@@ -1,4 +1,4 @@
-# Written by `handloom deploy` (8582fbafabb4), which does not overwrite your edits.
+# Written by `handloom deploy` (b6bc5495e186), which does not overwrite your edits.
 # docker compose up --build --wait
 # Secrets come from .env. Put your own changes in compose.override.yaml.
 name: demo
@@ -13,6 +13,8 @@ services:
     restart: unless-stopped
   jaeger:
     image: jaegertracing/jaeger:2.10.0
+    command:
+      - --set=extensions.jaeger_storage.backends.some_storage.memory.max_traces=5000
     ports: ['127.0.0.1:16686:16686']
     restart: unless-stopped
   gateway:

@@ -1,4 +1,4 @@
-# Written by `handloom deploy` (a4324a8ebc41), which does not overwrite your edits.
+# Written by `handloom deploy` (58a52c68bb53), which does not overwrite your edits.
 # Jaeger, which keeps traces in memory.
 apiVersion: v1
 kind: Service
@@ -37,6 +37,11 @@ spec:
       containers:
         - name: jaeger
           image: jaegertracing/jaeger:2.10.0
+          args:
+            - --set=extensions.jaeger_storage.backends.some_storage.memory.max_traces=5000
+          env:
+            - name: GOMEMLIMIT
+              value: 800MiB
           readinessProbe:
             tcpSocket:
               port: 4318
@@ -48,3 +53,15 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: jaeger
+spec:
+  podSelector:
+    matchLabels:
+      app: jaeger
+  ingress:
+    - from:
+        - podSelector: {}

@@ -1,4 +1,4 @@
-# Written by `handloom deploy` (06153b84a5c2), which does not overwrite your edits.
+# Written by `handloom deploy` (dda199520957), which does not overwrite your edits.
 # Three NATS servers.
 apiVersion: v1
 kind: Service
@@ -126,3 +126,23 @@ spec:
   selector:
     matchLabels:
       app: nats
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: nats
+spec:
+  podSelector:
+    matchLabels:
+      app: nats
+  ingress:
+    - from:
+        - podSelector: {}
+    - ports:
+        - port: 4222
+    - ports:
+        - port: 8222
+      from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: keda

@@ -98,7 +98,7 @@ async def test_scaling_watches_the_consumers_that_workers_make(deploy, client, p
     await processes.serve("ring.py", "Check_It")
     [trigger] = documents("kubernetes/scaling.yaml")[-1]["spec"]["triggers"]
     watched = trigger["metadata"]
-    stream = watched["stream"].replace("default", client.bus.settings.tenant)
+    stream = watched["stream"].replace("default", client.settings.tenant)
     info = await client.bus.js.api(f"CONSUMER.INFO.{stream}.{watched['consumer']}")
     assert info["num_pending"] == 0
 
@@ -167,12 +167,58 @@ def test_names_stay_text(deploy):
         ("--source=missing.whl", "There is no missing.whl"),
         ("--source=ring.py", "not Handloom's wheel"),
         ("--python=latest", "Write it like 3.13"),
-        ("--app=团队", "ASCII name"),
     ],
 )
 def test_a_mistake_is_named_and_nothing_is_written(deploy, option, remedy):
     assert remedy in deploy(option, status=2)
     assert not Path("deploy").exists()
+
+
+def test_names_in_any_script_get_containers_of_their_own(deploy):
+    names = ["客服", "账单", "café", "cafè", "सहायक" * 9]
+    Path("团队.py").write_text(
+        "from handloom import RoundRobin, node\n"
+        f"team = RoundRobin('团队', [node(lambda ctx: '', name=name) for name in {names}])"
+    )
+    deploy(file="团队.py")
+    deploy(file="团队.py", platform="kubernetes")
+    [stack] = documents("compose.yaml")
+    agents = {name: each for name, each in stack["services"].items() if name.startswith("agent-")}
+    assert [each["command"][3] for each in agents.values()] == [f"--only={n}" for n in names]
+    for label in stack["name"], *agents:
+        assert re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", label)
+    assert [o["metadata"]["name"] for o in documents("kubernetes/services.yaml")[4:]] == [*agents]
+
+    deploy("--app=银行", file="团队.py")
+    bank = documents("compose.yaml")[0]["name"]
+    deploy("--app=商店", file="团队.py")
+    assert len({stack["name"], bank, documents("compose.yaml")[0]["name"]}) == 3
+
+
+def test_the_manual_names_the_namespace_that_its_example_gets(command, monkeypatch):
+    command("init", "shop")
+    monkeypatch.chdir("shop")
+    said = command("deploy", "kubernetes", "team.py", "--source", SOURCE).output
+    [forward] = re.findall(r"kubectl -n .*", (ROOT / "docs/deploy.md").read_text())
+    assert forward in said
+    assert forward.split()[2] == documents("kustomization.yaml")[0]["namespace"] == "shop-team"
+
+
+def test_a_variant_says_how_to_keep_the_override_file(deploy):
+    deploy()
+    assert "Add -f compose.override.yaml" in written()["compose.cluster.yaml"]
+
+
+def test_jaeger_keeps_few_enough_traces_and_is_closed_to_other_namespaces(deploy):
+    deploy()
+    deploy(platform="kubernetes")
+    _, deployment, policy = documents("kubernetes/jaeger.yaml")
+    [container] = deployment["spec"]["template"]["spec"]["containers"]
+    assert container["args"] == documents("compose.yaml")[0]["services"]["jaeger"]["command"]
+    assert container["args"][0].endswith(".memory.max_traces=5000")
+    assert policy["spec"]["ingress"] == [{"from": [{"podSelector": {}}]}]
+    for each in deployment, policy, documents("kubernetes/nats.yaml")[-1]:
+        kubernetes_validate.validate(each, "1.34", strict=True)
 
 
 def test_two_members_cannot_share_a_container_name(deploy):

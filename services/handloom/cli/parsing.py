@@ -21,27 +21,30 @@ _LARGEST_ATTACHMENT = 32 << 20
 
 
 def request_of(team: str, task: str, **given: Any) -> "StartRequest":
-    """The request names its thread and run, so that a command can host and cancel them."""
+    """The request names its run, so that a command can cancel it."""
     import secrets
 
     from pydantic import ValidationError
 
-    from handloom.client.base import checked_id
+    from handloom.client.threads import checked_id
     from handloom_contracts.requests import StartRequest
 
     task, media = text_of(task), [_attachment(Path(path)) for path in given["attach"]]
     if not task.strip() and not media:
         raise UsageError("The task is empty. Say what the team should do.")
-    run_id = secrets.token_hex(6) if given["request_id"] is None else given["request_id"]
+    run_id, thread = given["request_id"], given["thread"]
+    if run_id is None:
+        run_id = secrets.token_hex(6)
+        thread = run_id if thread is None else thread
     fields = {
         "team": team,
         "task": json_of(task, "The task") if given["data"] else task,
         "media": media,
         "request_id": checked_id(run_id, "request id"),
-        "thread_id": checked_id(run_id if given["thread"] is None else given["thread"]),
+        "thread_id": None if thread is None else checked_id(thread),
         "config": _pairs("--config", given["config"]),
         "budget": budget_of(given["budget"]),
-        "limits": _pairs("--limit", given["limit"]),
+        "limits": limits_of(given["limit"]),
         "max_steps": given["max_steps"],
         "if_busy": given["if_busy"],
     }
@@ -49,6 +52,10 @@ def request_of(team: str, task: str, **given: Any) -> "StartRequest":
         return StartRequest.model_validate({k: v for k, v in fields.items() if v is not None})
     except ValidationError as error:
         raise UsageError(f"Correct the request: {problems(error)}") from None
+
+
+def limits_of(pairs: Sequence[str]) -> dict[str, Any]:
+    return _pairs("--limit", pairs)
 
 
 def budget_of(pairs: Sequence[str]) -> "Budget | None":
@@ -68,9 +75,14 @@ def text_of(argument: str) -> str:
     try:
         if argument != "-":
             return argument.encode().decode()
-        return io.TextIOWrapper(io.BytesIO(sys.stdin.buffer.read()), "utf-8-sig").read().strip()
+        return decoded(sys.stdin.buffer.read()).strip()
     except UnicodeError:
         raise UsageError("That text is not UTF-8. Convert it, or --attach an image.") from None
+
+
+def decoded(content: bytes, errors: str = "strict") -> str:
+    """Text in UTF-8, or in UTF-16 as Windows saves it, with any kind of line end."""
+    return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), errors).read()
 
 
 def json_of(text: str, what: str) -> Any:

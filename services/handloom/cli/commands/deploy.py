@@ -69,9 +69,10 @@ def kubernetes(registry: str, tag: str, **given: Any) -> None:
 
     _check("--registry", registry, r"[a-z0-9][a-z0-9._:/-]*(?<!/)", "registry.example.com/me")
     _check("--tag", tag, r"\w[\w.-]{0,127}", "1.4.0")
-    out = _generate(lambda stack: files(stack, registry, tag), **given).out
-    say(f"Build the images with: sh {out}/kubernetes/images.sh")
-    say(f"Once the cluster can pull them: kubectl apply -k {out}")
+    stack = _generate(lambda stack: files(stack, registry, tag), **given)
+    say(f"Build the images with: sh {stack.out}/kubernetes/images.sh")
+    say(f"Once the cluster can pull them: kubectl apply -k {stack.out}")
+    say(f"To reach the console: kubectl -n {stack.name} port-forward service/gateway 8080")
 
 
 def _generate(
@@ -86,22 +87,26 @@ def _generate(
     force: bool,
 ) -> "Stack":
     from handloom.cli.deploy import shared, writing
+    from handloom.cli.deploy.image import Image
     from handloom.cli.deploy.source import for_image
     from handloom.cli.deploy.stack import Stack
 
     _check("--python", python, r"3\.\d+(\.\d+)?", "3.13")
     stack = Stack.of(file, app, out, drain)
     try:
-        texts = shared.files(stack, for_image(source, stack.out), python) | files(stack)
+        image = Image(stack)
+        texts = image.files(for_image(source, stack.out), python) | shared.files() | files(stack)
         outcomes = {
             stack.out / name: writing.write(stack.out / name, text, force=force)
             for name, text in texts.items()
         }
         blank = writing.complete_secrets(stack.out / ".env", stack.keys)
     except OSError as error:
-        raise UsageError(f"Cannot write {error.filename}: {error.strerror}.") from None
+        raise UsageError(f"Cannot use {error.filename}: {error.strerror}.") from None
     for path, outcome in outcomes.items():
         say(f"{outcome:9} {path}")
+    for note in image.notes():
+        say(note)
     if blank:
         say(f"Put these keys in {stack.out / '.env'}: {', '.join(blank)}")
     for name in stack.sandboxed:

@@ -1,6 +1,14 @@
 """The Compose stack, and its variants."""
 
-from handloom.cli.deploy.shared import JAEGER_IMAGE, NATS_IMAGE, Json, as_yaml, literal, routes
+from handloom.cli.deploy.shared import (
+    JAEGER_ARGUMENTS,
+    JAEGER_IMAGE,
+    NATS_IMAGE,
+    Json,
+    as_yaml,
+    literal,
+    routes,
+)
 from handloom.cli.deploy.stack import Service, Stack, nats_url
 from handloom.models.endpoint import SCRIPTED
 
@@ -17,7 +25,12 @@ def files(stack: Stack) -> dict[str, str]:
 def _main(stack: Stack) -> str:
     services = {
         "nats": _nats("nats.conf", "nats"),
-        "jaeger": {"image": JAEGER_IMAGE, "ports": ["127.0.0.1:16686:16686"], **_RESTART},
+        "jaeger": {
+            "image": JAEGER_IMAGE,
+            "command": JAEGER_ARGUMENTS,
+            "ports": ["127.0.0.1:16686:16686"],
+            **_RESTART,
+        },
         **{service.name: _service(stack, service) for service in stack.services},
     }
     services["projector"]["volumes"] = ["projector:/data"]
@@ -42,8 +55,7 @@ def _cluster(stack: Stack) -> str:
     for service in stack.services:
         services[service.name] = {"environment": {"NATS_URL": nats_url(_CLUSTER)}}
     return as_yaml(
-        "Three NATS servers, with a copy of every stream on each:\n"
-        "docker compose -f compose.yaml -f compose.cluster.yaml up --build --wait",
+        f"Three NATS servers, with a copy of every stream on each:\n{_how_to_start('cluster')}",
         {"services": services, "volumes": {volume: {} for volume in volumes.values()}},
     )
 
@@ -62,8 +74,15 @@ def _scripted(stack: Stack) -> str:
     workers = {service.name: joined for service in stack.services if service.consumers}
     return as_yaml(
         "The team file's script answers in place of the models, so no key is needed:\n"
-        "docker compose -f compose.yaml -f compose.scripted.yaml up --build --wait",
+        + _how_to_start("scripted"),
         {"services": {"provider": provider, **workers}},
+    )
+
+
+def _how_to_start(variant: str) -> str:
+    return (
+        f"docker compose -f compose.yaml -f compose.{variant}.yaml up --build --wait\n"
+        "With -f, Compose reads only the files named. Add -f compose.override.yaml if you have one."
     )
 
 

@@ -1,12 +1,21 @@
 """The Kubernetes manifests. Kustomize adds the namespace, the secrets and NATS's configuration."""
 
-from handloom.cli.deploy.shared import JAEGER_IMAGE, NATS_IMAGE, Json, as_yaml, literal, routes
+from handloom.cli.deploy.shared import (
+    JAEGER_ARGUMENTS,
+    JAEGER_IMAGE,
+    NATS_IMAGE,
+    Json,
+    as_yaml,
+    literal,
+    routes,
+)
 from handloom.cli.deploy.stack import Service, Stack
 from handloom.settings import Settings
 from handloom_contracts.subjects import Subjects
 
 _SERVERS = [f"nats-{number}.nats" for number in range(3)]
 _USER = 10001
+_KEDA = {"matchLabels": {"kubernetes.io/metadata.name": "keda"}}
 _GATEWAY_LINGERS = 5
 """Seconds for which a stopping gateway still listens, while the cluster stops sending to it."""
 
@@ -117,18 +126,27 @@ def _nats() -> list[Json]:
         _object(
             "policy/v1", "PodDisruptionBudget", "nats", maxUnavailable=1, selector=_selector("nats")
         ),
+        _network_policy(
+            "nats",
+            {"ports": [{"port": 4222}]},
+            {"ports": [{"port": 8222}], "from": [{"namespaceSelector": _KEDA}]},
+        ),
     ]
 
 
 def _jaeger() -> list[Json]:
     container = {
         "image": JAEGER_IMAGE,
+        "args": JAEGER_ARGUMENTS,
+        # Go then collects its garbage before the pod is killed for it.
+        "env": [{"name": "GOMEMLIMIT", "value": "800MiB"}],
         "readinessProbe": {"tcpSocket": {"port": 4318}},
         "resources": {"limits": {"memory": "1Gi"}},
     }
     return [
         _service("jaeger", {"otlp": 4318, "ui": 16686}),
         _object("apps/v1", "Deployment", "jaeger", **_pods("jaeger", container)),
+        _network_policy("jaeger"),
     ]
 
 
@@ -162,6 +180,14 @@ def _object(version: str, kind: str, name: str, **spec: object) -> Json:
 def _service(name: str, ports: dict[str, int], **spec: object) -> Json:
     listed = [{"name": use, "port": port} for use, port in ports.items()]
     return _object("v1", "Service", name, selector={"app": name}, ports=listed, **spec)
+
+
+def _network_policy(name: str, *exceptions: Json) -> Json:
+    """Keeps other namespaces from ports that ask for no credentials."""
+    ingress = [{"from": [{"podSelector": {}}]}, *exceptions]
+    return _object(
+        "networking.k8s.io/v1", "NetworkPolicy", name, podSelector=_selector(name), ingress=ingress
+    )
 
 
 def _selector(name: str) -> Json:

@@ -8,11 +8,13 @@ from typing import Any
 
 import yaml
 
-from handloom.cli.deploy.source import Source
-from handloom.cli.deploy.stack import Stack
-
 NATS_IMAGE = "nats:2.15.1"
 JAEGER_IMAGE = "jaegertracing/jaeger:2.10.0"
+JAEGER_TRACES = 5000
+"""Jaeger keeps traces in memory. Its own limit of 100,000 leaves 10 KiB for each in 1 GiB."""
+JAEGER_ARGUMENTS = [
+    f"--set=extensions.jaeger_storage.backends.some_storage.memory.max_traces={JAEGER_TRACES}"
+]
 
 Json = dict[str, Any]
 
@@ -32,30 +34,21 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(list, _Dumper.represent_list)
 
 
-def files(stack: Stack, source: Source, python: str) -> dict[str, str]:
-    blanks = {
-        "PYTHON": python,
-        "SOURCE": json.dumps(source.url).replace("$", r"\$"),
-        "COPY": f"COPY {json.dumps([source.path.as_posix()] * 2)}\n" if source.path else "",
-        "OUT": stack.out.as_posix(),
-    }
+def files() -> dict[str, str]:
+    nats = {name: template(name) for name in ("nats.conf", "nats-cluster.conf")}
+    return nats | {".gitignore": "*.env\n*.new\n"}
 
-    def template(name: str) -> str:
-        text = (resources(__package__) / "templates" / name).read_text()
-        return re.sub(r"@([A-Z]+)@", lambda blank: blanks[blank[1]], text)
 
-    return {
-        "Dockerfile": template("Dockerfile"),
-        "Dockerfile.dockerignore": template("dockerignore"),
-        "nats.conf": template("nats.conf"),
-        "nats-cluster.conf": template("nats-cluster.conf"),
-        ".gitignore": "*.env\n*.new\n",
-    }
+def template(name: str, **blanks: str) -> str:
+    text = (resources(__package__) / "templates" / name).read_text()
+    return re.sub(r"@([A-Z]+)@", lambda blank: blanks[blank[1]], text)
 
 
 def as_yaml(comment: str, *documents: Json) -> str:
     heading = "".join(f"# {line}\n" for line in comment.splitlines())
-    return heading + yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=1000)
+    return heading + yaml.dump_all(
+        documents, Dumper=_Dumper, sort_keys=False, width=1000, allow_unicode=True
+    )
 
 
 def literal(arguments: Iterable[str]) -> list[str]:

@@ -1,11 +1,14 @@
 """What a team file needs in order to run as containers, on whichever platform."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
+from handloom.bus.queue import consumer_name
 from handloom.errors import UsageError
 from handloom.models.endpoint import key_variables
 from handloom.settings import Settings
@@ -54,7 +57,9 @@ class Stack:
     """A DNS label."""
     out: Path
     """Its path from the project's top folder, which is the build context."""
+    team_file: Path
     target: str
+    """The team file as a container's command names it."""
     services: list[Service]
     drain: int
     has_script: bool
@@ -69,8 +74,6 @@ class Stack:
             raise UsageError("--out must be a folder of its own with a plain name, such as deploy.")
         chosen = "" if Path(target).exists() else f":{target.rpartition(':')[2]}"
         path = _inside(file.path)
-        if path.is_relative_to(out) or any(part.startswith(".") for part in path.parts):
-            raise UsageError(f"Images leave out {out} and hidden files. Move {path} elsewhere.")
         target = f"./{path.as_posix()}{chosen}"
 
         services = [
@@ -87,15 +90,16 @@ class Stack:
                     name,
                     ("serve", target, f"--app={app}", f"--only={member}"),
                     GATEWAY_PORT + len(services),
-                    extras=tuple(sorted({extra for extra, _ in needs})),
+                    extras=tuple(sorted({extra for extra, _ in needs if extra})),
                     keys=tuple(sorted({key for _, key in needs if key})),
-                    consumers=tuple(address(app, node.name) for node in nodes),
+                    consumers=tuple(consumer_name(address(app, node.name)) for node in nodes),
                 )
             )
         return cls(
             # Many projects have a team.py, and they must not share containers and volumes.
             _label(named or f"{Path.cwd().name[:40]}-{app}"),
             out,
+            path,
             target,
             services,
             round(Settings().drain) if drain is None else drain,
@@ -159,6 +163,9 @@ def _inside(path: Path) -> Path:
 
 
 def _label(name: str) -> str:
-    if label := re.sub(r"[^a-z0-9]+", "-", name.lower())[:63].strip("-"):
+    """A DNS label has only ASCII, so a digest tells apart names that are in another script."""
+    label = re.sub(r"[^a-z0-9]+", "-", name.lower())[:63].strip("-")
+    if label and name.isascii():
         return label
-    raise UsageError(f"{name!r} cannot name a stack. Give an ASCII name with --app.")
+    digest = sha256(os.fsencode(name)).hexdigest()[:8]
+    return f"{label[:54].rstrip('-')}-{digest}".lstrip("-")

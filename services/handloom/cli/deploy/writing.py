@@ -13,6 +13,7 @@ from typing import Literal
 
 from dotenv import dotenv_values
 
+from handloom.cli.parsing import decoded
 from handloom.errors import UsageError
 
 Outcome = Literal["wrote", "unchanged", "kept", "conflict"]
@@ -25,7 +26,7 @@ def write(path: Path, text: str, *, force: bool) -> Outcome:
     beside, stamp = path.with_name(f"{path.name}.new"), _stamp(text)
     outcome: Outcome = "wrote"
     if path.exists():
-        old_stamp, _, old = path.read_text("utf-8-sig", "replace").partition("\n")
+        old_stamp, _, old = decoded(path.read_bytes(), "replace").partition("\n")
         if (old_stamp, old) == (stamp, text):
             outcome = "unchanged"
         elif old_stamp != _stamp(old) and not force:
@@ -44,7 +45,9 @@ def complete_secrets(path: Path, keys: Sequence[str]) -> list[str]:
         try:
             text = file.read().removeprefix("\ufeff")
         except UnicodeError:
-            raise UsageError(f"Cannot read {path}. Save it as UTF-8.") from None
+            raise UsageError(
+                f"Compose and Kustomize cannot read {path}. Save it as UTF-8."
+            ) from None
         given = dotenv_values(stream=StringIO(text), interpolate=False)
         # NATS would read a value that starts with a digit as a number.
         lines = [f"{name}=h{secrets.token_hex(24)}" for name in _GENERATED if name not in given]

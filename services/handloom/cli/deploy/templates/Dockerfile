@@ -13,13 +13,15 @@ WORKDIR /project
 @COPY@RUN mkdir /data && python -m venv --without-pip /venv \
     && python -m pip install "handloom[${EXTRAS}] @ ${HANDLOOM}"
 COPY . .
-RUN touch requirements.txt && python -m pip install -r requirements.txt && python -m pip check
+RUN /venv/bin/python -Im handloom.cli.deploy.building select @OUT@ /selected
+RUN touch requirements.txt && python -m pip install -r requirements.txt && python -m pip check \
+    && /venv/bin/python -Im handloom.cli.deploy.building verify @OUT@ /selected
 
 FROM ${BASE}
 COPY --from=build /venv /venv
 COPY --from=build --chown=10001:10001 /data /data
 WORKDIR /project
-COPY --chown=10001:10001 . .
+COPY --from=build --chown=10001:10001 /selected .
 ENV PATH=/venv/bin:$PATH HOME=/tmp HANDLOOM_DATA=/data PYTHONUNBUFFERED=1
 USER 10001:10001
 ENTRYPOINT ["handloom"]
