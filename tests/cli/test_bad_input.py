@@ -33,6 +33,7 @@ MISTAKES = {
     "submit echo NaN --data": "is not JSON",
     "submit echo \udcff": "not UTF-8",
     "approve t r --arguments null": "must be a JSON object",
+    "approve t r --arguments [1]": "must be a JSON object",
     "resolve t r done --again": "Give one of",
 }
 
@@ -61,8 +62,15 @@ def test_a_childs_error_is_the_commands_own(processes):
     assert error_of(done) == "Error: team.py, line 4: AssertionError: b is unwell"
 
 
-def test_an_env_file_in_utf16(processes):
-    (processes.folder / ".env").write_text("A=1\r\n", encoding="utf-16")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_env_file_as_windows_saves_it(processes, encoding):
+    processes.write("import os, sys\nsys.exit(ascii(os.environ['CITY']))")
+    (processes.folder / ".env").write_text("CITY=Zürich\r\n", encoding=encoding)
+    assert r"'Z\xfcrich'" in error_of(processes.run("graph", "team.py"))
+
+
+def test_an_env_file_in_an_unknown_encoding(processes):
+    (processes.folder / ".env").write_text("CITY=Zürich\r\n", encoding="cp1252")
     assert "Save it as UTF-8" in error_of(processes.run("agents"))
 
 

@@ -52,8 +52,9 @@ def test_an_approval_is_asked_inline_and_can_be_edited(processes, terminal):
     screen.expect("Approve?", "\n")
     screen.expect("Type one of those letters")
     screen.expect("Approve?", "e\n")
-    screen.expect("as JSON:", "{oops\n")
-    screen.expect("Approve?", "e\n")
+    for refused in "{oops", "null", "[9]", '{"amount": "many"}', '{"amount": 1}'.ljust(5000):
+        screen.expect("as JSON:", f"{refused}\n")
+        screen.expect("Approve?", "e\n")
     screen.expect("as JSON:", '{"amount": 9}\n')
     screen.expect("paid 9")
     assert screen.status() == 0

@@ -12,6 +12,7 @@ from handloom.cli import commands
 from handloom.cli.processes.exiting import abandon_stuck_threads
 from handloom.cli.terminal.text import plain
 from handloom.errors import HandloomError, UsageError
+from handloom.redaction import redact
 
 
 class _Commands(click.Group):
@@ -28,7 +29,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except HandloomError as error:
-            click.echo(f"Error: {' '.join(plain(str(error)).splitlines())}", err=True)
+            click.echo(f"Error: {' '.join(plain(redact(str(error))).splitlines())}", err=True)
             ctx.exit(2 if isinstance(error, UsageError) else 1)
 
 

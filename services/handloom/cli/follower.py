@@ -18,10 +18,10 @@ from handloom.client import Client
 from handloom.core.views.results import Result
 from handloom.errors import HandloomError, UsageError
 from handloom.settings import Settings
-from handloom.telemetry import current_traceparent
 from handloom_contracts.requests import StartRequest
 
-_EXIT = {"completed": 0, "failed": 1, "cancelled": 1, "waiting": 3}
+_EXIT = {"completed": 0, "failed": 1, "cancelled": 1, "waiting": 3, "incomplete": 4}
+_HIGHER_LIMIT = {"max_turns": " --limit NAME=N", "max_steps": " --max-steps N"}
 _INTERRUPTED = 130
 _CANCEL_SECONDS = 10
 _STALL_SECONDS = 2
@@ -47,7 +47,7 @@ class Follower:
         """Starts `request`, if there is one, and follows the run. Ctrl-C cancels it."""
         try:
             if request:
-                await client.submit(request, current_traceparent())
+                await client.submit(request)
             await self.follow(client, thread, run)
         except asyncio.CancelledError:
             self.screen.line()
@@ -104,7 +104,11 @@ class Follower:
         if result.status == "failed":
             screen.show([Text("\nTo try again from where it stopped:")])
             screen.show([transcript.command(shlex.join(["retry", thread]))])
-        if self.resume and result.status in ("waiting", "failed"):
+        if result.status == "incomplete":
+            higher = _HIGHER_LIMIT.get(result.stop_reason or "", "")
+            screen.show([Text("\nTo go on from where it was cut off:")])
+            screen.show([transcript.command(shlex.join(["retry", thread]) + higher)])
+        if self.resume and result.status in ("waiting", "failed", "incomplete"):
             again = shlex.join([*self.resume, "--thread", thread])
             screen.show([Text("Then continue the run:"), transcript.command(again)])
         if self._json:

@@ -16,12 +16,17 @@ budget = click.option(
     metavar="NAME=N",
     help="A limit on model_calls, tool_calls, tokens, cost (US dollars) or seconds.",
 )
+effects = click.option(
+    "--effects", is_flag=True, help="Let the copy call tools that have effects without asking."
+)
 health_host = click.option(
     "--health-host", default="127.0.0.1", show_default=True, help="The probes' address."
 )
 health_port = click.option(
     "--health-port", type=click.IntRange(1, 65535), help="Answer /healthz and /readyz here."
 )
+limit = click.option("--limit", multiple=True, metavar="NAME=N", help="A team's or agent's turns.")
+max_steps = click.option("--max-steps", type=int, metavar="N", help="The most steps of the run.")
 remote = click.option(
     "--remote", is_flag=True, help="Allow hosting nodes on the server at NATS_URL."
 )
@@ -49,8 +54,8 @@ request_options = group(
     click.option("--attach", multiple=True, metavar="PATH", help="An image or a PDF."),
     click.option("--config", multiple=True, metavar="KEY=VALUE", help="An entry of ctx.config."),
     budget,
-    click.option("--limit", multiple=True, metavar="NAME=N", help="A team's or agent's turns."),
-    click.option("--max-steps", type=int, metavar="N", help="The most steps of the whole run."),
+    limit,
+    max_steps,
     click.option(
         "--if-busy",
         type=click.Choice(["queue", "reject", "interrupt", "steer"]),

@@ -77,10 +77,21 @@ def resolve(
 @click.argument("thread")
 @options.budget
 @click.option("--team", help="The nested team whose budget it is. By default, the outermost.")
-def retry(thread: str, budget: tuple[str, ...], team: str | None) -> None:
-    """Continue a failed run from where it stopped."""
-    limits = parsing.budget_of(budget)
-    _send("The run will be retried.", lambda client: client.retry(thread, limits, team=team))
+@options.limit
+@options.max_steps
+def retry(
+    thread: str,
+    budget: tuple[str, ...],
+    team: str | None,
+    limit: tuple[str, ...],
+    max_steps: int | None,
+) -> None:
+    """Continue a failed or incomplete run from where it stopped."""
+    spend, limits = parsing.budget_of(budget), parsing.limits_of(limit)
+    _send(
+        "The run will be retried.",
+        lambda client: client.retry(thread, spend, team=team, limits=limits, max_steps=max_steps),
+    )
 
 
 @click.command()

@@ -49,7 +49,9 @@ def demo(live: bool, as_json: bool) -> None:
 
     follower, file = Follower(as_json=as_json), load(_FILE, "demo")
     screen = follower.screen
-    request = StartRequest(team=file.team(), task=file.module.TASK, request_id="demo")
+    request = StartRequest(
+        team=file.team(), task=file.module.TASK, request_id="demo", thread_id="demo"
+    )
 
     async def body() -> None:
         async with open_client(settings) as client, Children(relay=relay) as children:

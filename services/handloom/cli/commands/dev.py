@@ -44,7 +44,7 @@ def dev(file: str, host: str, port: int, scripted: bool, remote: bool, app: str 
             serving(client, tokens, listener),
         ):
             click.echo(f"Console: {link}")
-            await Reloader(client, file, scripted=scripted).follow(path.parent)
+            await Reloader(client, file, scripted=scripted).follow(path)
 
     run_service(settings, body)
 

@@ -12,19 +12,24 @@ from handloom.errors import UsageError
 
 if TYPE_CHECKING:
     from handloom.client import Client
-    from handloom.client.copying import Copy
+    from handloom.client.history.copying import Copy
 
 
 @click.command()
 @click.argument("thread")
 @click.option("--at", "position", type=int, help="The last position to keep. By default, all.")
 @click.option("--thread", "new", metavar="ID", help="The new thread's id.")
+@options.effects
 @options.as_json
-def fork(thread: str, position: int | None, new: str | None, as_json: bool) -> None:
-    """Make a new thread that goes on from any position of THREAD."""
+def fork(thread: str, position: int | None, new: str | None, effects: bool, as_json: bool) -> None:
+    """Make a new thread that goes on from any position of THREAD.
+
+    It asks before each call to a tool that is not read-only, unless --effects is given.
+    """
     from handloom.cli.processes.event_loop import with_client
 
-    _show_copy(with_client(lambda client: client.fork(thread, position, new)), as_json)
+    copy = with_client(lambda client: client.fork(thread, position, new, effects=effects))
+    _show_copy(copy, as_json)
 
 
 @click.command()
@@ -47,13 +52,15 @@ def export(thread: str, file: str) -> None:
 @click.command("import")
 @click.argument("file")
 @click.option("--thread", "new", metavar="ID", help="The thread's id. By default, the export's.")
+@options.effects
 @options.as_json
-def import_(file: str, new: str | None, as_json: bool) -> None:
+def import_(file: str, new: str | None, effects: bool, as_json: bool) -> None:
     """Make an export a live thread. FILE may be - for standard input."""
     from handloom.cli.processes.event_loop import with_client
 
     source = sys.stdin.buffer if file == "-" else file
-    _show_copy(with_client(lambda client: client.import_thread(source, new)), as_json)
+    copy = with_client(lambda client: client.import_thread(source, new, effects=effects))
+    _show_copy(copy, as_json)
 
 
 @click.command()

@@ -29,14 +29,15 @@ def projector(health_host: str, health_port: int | None) -> None:
     async def body() -> None:
         async with Probes(health_host, health_port) as probes, hosting(settings) as hosted:
             probes.ready = lambda: hosted.ready
-            await forever(hosted.bus)
+            await forever(hosted.bus.watch)
 
     run_service(settings, body)
 
 
 @click.command()
 @click.option(
-    "--status", type=click.Choice(["running", "waiting", "completed", "failed", "cancelled"])
+    "--status",
+    type=click.Choice(["running", "waiting", "completed", "incomplete", "failed", "cancelled"]),
 )
 @click.option("--team", metavar="NAME", help="The team of the thread's latest run.")
 @click.option("--search", metavar="TEXT", help="Text in the title or the id.")

@@ -54,11 +54,11 @@ def run(
     follower.resume = ["run", file, *filter(flags.get, flags), *(["--app", app] if app else [])]
     loaded = team_file.load_to_host(file, settings.app, scripted=scripted)
     request = None if task is None else parsing.request_of(loaded.team(), task, **given)
-    thread: str = (request and request.thread_id) or given["thread"]
 
     async def body() -> None:
         async with AsyncExitStack() as stack:
             client = await stack.enter_async_context(open_client(settings))
+            thread: str = (request and await client.thread_for(request)) or given["thread"]
             unfinished = None if request else (await client.snapshot(thread)).run_id
             if provider and unfinished:
                 await team_file.skip_played(provider, client, thread, unfinished)
@@ -96,13 +96,12 @@ def submit(team: str, task: str, detach: bool, wait: bool, as_json: bool, **give
     from handloom.client import Client
     from handloom.client.connecting import open_client
     from handloom.settings import Settings
-    from handloom.telemetry import current_traceparent
     from handloom_contracts.requests import Started
 
     request = parsing.request_of(team, task, **given)
 
     async def start(client: Client) -> Started:
-        started = await client.submit(request, current_traceparent())
+        started = await client.submit(request)
         app = (await client.team(team)).app
         replicas = await client.replicas()
         if not any(replica.app == app and replica.threads is None for replica in replicas):

@@ -13,6 +13,7 @@ logger = logging.getLogger(__name__)
 @click.command()
 @click.argument("file")
 @click.option("--only", multiple=True, metavar="NAME", help="A node, or a team's own nodes.")
+@click.option("--team", multiple=True, metavar="NAME", help="Every node of this team.")
 @options.app
 @click.option("--take-over", is_flag=True, help="Take team names from an app that has stopped.")
 @click.option("--thread", hidden=True, help="Take only this thread's work, as `run` does.")
@@ -21,6 +22,7 @@ logger = logging.getLogger(__name__)
 def serve(
     file: str,
     only: tuple[str, ...],
+    team: tuple[str, ...],
     app: str | None,
     take_over: bool,
     thread: str | None,
@@ -36,6 +38,7 @@ def serve(
 
     settings = Settings.read(app=app)
     loaded = load(file, settings.app).app
+    only = (*only, *loaded.nodes_of(team))
 
     async def body() -> None:
         hosted = hosting(loaded, settings, only=only, thread=thread, take_over=take_over)
@@ -44,7 +47,7 @@ def serve(
             if thread is None:
                 names = ", ".join(node.name for node in worker.nodes) or "no nodes"
                 logger.info("Serving %s of app %s.", names, loaded.name)
-            await forever(worker.bus)
+            await forever(worker.bus.watch)
 
     run_service(settings, body)
 
@@ -94,7 +97,7 @@ def provider(file: str, port: int) -> None:
 def gateway(host: str, port: int) -> None:
     """Serve the HTTP API and the console. It needs HANDLOOM_TOKEN."""
     from handloom.bus.bus import SERVICE_WAIT
-    from handloom.cli.processes.event_loop import forever, run_service
+    from handloom.cli.processes.event_loop import forever, run_service, watch_connection
     from handloom.client.connecting import open_client
     from handloom.gateway import Tokens, address, listen, serving
     from handloom.settings import Settings
@@ -108,7 +111,7 @@ def gateway(host: str, port: int) -> None:
             serving(client, tokens, listener),
         ):
             logger.info("Serving the API and the console at %s", address(listener))
-            await forever(client.bus)
+            await forever(lambda: watch_connection(client))
 
     run_service(settings, body)
 

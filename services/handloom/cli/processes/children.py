@@ -15,6 +15,7 @@ import click
 from handloom.cli.processes.parent import GRACE
 from handloom.cli.terminal.text import plain
 from handloom.errors import HandloomError, UsageError
+from handloom.redaction import redact
 from handloom.teams.app import App
 
 Commands = Mapping[str, Sequence[str]]
@@ -34,7 +35,7 @@ def workers(target: str, app: App, *options: str) -> dict[str, list[str]]:
 
 
 def to_stderr(name: str, line: str) -> None:
-    click.echo(plain(f"{name} | {line}"), err=True)
+    click.echo(plain(f"{name} | {redact(line)}"), err=True)
 
 
 class Children:

@@ -5,7 +5,7 @@ import gc
 import signal
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import uvloop
 
@@ -53,15 +53,19 @@ def run_service(settings: Settings, body: Callable[[], Coroutine[Any, Any, None]
     uvloop.run(supervised())
 
 
-async def forever(bus: Bus | None = None) -> None:
-    """A service calls this once it is ready for work. It raises if `bus` closes for good."""
+async def forever(watch: Callable[[], Awaitable[object]] | None = None) -> None:
+    """A service calls this once it is ready for work. `watch` raises if it cannot go on."""
     # Cached threads are many small objects with no cycles, so frequent collection is wasted time.
     gc.freeze()
     gc.set_threshold(50_000)
     report_ready()
-    while not (bus and bus.nats.is_closed):  # noqa: ASYNC110
+    await (watch or asyncio.Event().wait)()
+
+
+async def watch_connection(client: Client) -> NoReturn:
+    while client.closed is None:  # noqa: ASYNC110
         await asyncio.sleep(0.5)
     raise UnavailableError(
-        f"NATS closed the connection for good ({bus.nats.last_error}). See the server's log, "
-        "and start this service again."
+        f"NATS closed the connection for good ({client.closed}). See the server's log, and start "
+        "this service again."
     )

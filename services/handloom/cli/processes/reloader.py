@@ -16,6 +16,8 @@ from handloom.client import Client
 from handloom.errors import HandloomError
 from handloom.gateway import address, listen
 from handloom.models.endpoint import SCRIPTED
+from handloom.redaction import redact
+from handloom.teams.loading import import_root
 
 _MOST_LISTED = 5
 _PINNED = ("NATS_URL", "HANDLOOM_DATA", "HANDLOOM_TENANT")
@@ -29,20 +31,24 @@ class Reloader:
         self._summary: FileSummary | None = None
         self._changed = asyncio.Event()
 
-    async def follow(self, folder: Path) -> None:
-        """Hosts the file, and reloads it when code or `.env` in `folder` changes."""
+    async def follow(self, file: Path) -> None:
+        """Hosts the file, and reloads it when its project's code or `.env` changes."""
         _leave_dotenv_to_children()
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._notice_changes(folder))
+            group.create_task(self._notice_changes(folder := _project_of(file), recursive=True))
+            if not Path.cwd().is_relative_to(folder):
+                group.create_task(self._notice_changes(Path.cwd(), recursive=False))
             try:
                 while True:
                     await self._host_until_changed()
             finally:
                 await self._stop()
 
-    async def _notice_changes(self, folder: Path) -> None:
+    async def _notice_changes(self, folder: Path, *, recursive: bool) -> None:
         code = PythonFilter(extra_extensions=[".env"])
-        async for _ in awatch(folder, watch_filter=code, ignore_permission_denied=True):
+        async for _ in awatch(
+            folder, watch_filter=code, recursive=recursive, ignore_permission_denied=True
+        ):
             self._changed.set()
 
     async def _host_until_changed(self) -> None:
@@ -52,7 +58,7 @@ class Reloader:
             await self._children.during(self._changed.wait())
         except HandloomError as error:
             serves = "The last working version still serves" if self._summary else "Runs will wait"
-            say(f"Error: {error}\n{serves} until you save a change.", err=True)
+            say(f"Error: {redact(str(error))}\n{serves} until you save a change.", err=True)
             await self._changed.wait()
 
     async def _load(self) -> None:
@@ -91,6 +97,12 @@ class Reloader:
         if threads:
             more = f" and {len(threads) - _MOST_LISTED} more" if len(threads) > _MOST_LISTED else ""
             say(f"Resuming unfinished runs, on threads: {', '.join(threads[:_MOST_LISTED])}{more}.")
+
+
+def _project_of(file: Path) -> Path:
+    """The file can import from the current folder too, but a home folder is too large to watch."""
+    root, here = import_root(file), Path.cwd()
+    return here if root.is_relative_to(here) and not Path.home().is_relative_to(here) else root
 
 
 def _leave_dotenv_to_children() -> None:

@@ -15,6 +15,9 @@ from handloom.client import Client
 from handloom.core.views.requests import Request
 from handloom.errors import ConflictError, UsageError
 
+_FULL_LINE = 4096
+"""Linux drops what is typed on one line beyond this many bytes."""
+
 
 class _ClosedError(Exception):
     """The request was answered elsewhere, or it timed out."""
@@ -72,4 +75,9 @@ class RequestPrompt:
                 raise _ClosedError
         if not (line := os.read(sys.stdin.fileno(), 1 << 16)):
             raise EOFError
+        if len(line) >= _FULL_LINE:
+            raise UsageError(
+                "The terminal has cut that line short. Press Ctrl-D, and answer with the command "
+                "that is then shown."
+            )
         return line.decode(errors="replace").strip()

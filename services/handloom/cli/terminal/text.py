@@ -9,14 +9,15 @@ from typing import TextIO
 
 import click
 
-from handloom.redaction import redact
+from handloom.redaction import redact_known
 
 # Control characters but tab and newline, and the marks that reorder what is shown.
 _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def plain(text: str) -> str:
-    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], redact(text).replace("\r\n", "\n"))
+    text = redact_known(text).replace("\r\n", "\n")
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def one_line(text: str, longest: int | None = None) -> str:
@@ -29,10 +30,12 @@ def say(text: str, *, err: bool = False) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.cells import cell_len, set_cell_size
+
     cells = [[one_line(str(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+        click.echo("  ".join(map(set_cell_size, row, widths)).rstrip())
 
 
 def print_json(value: object, file: TextIO | None = None) -> None:
