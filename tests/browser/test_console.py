@@ -178,6 +178,22 @@ async def test_keeps_a_queued_message_apart_and_shows_an_edit(console, run, prov
     assert paid == [9]
 
 
+async def test_retries_an_incomplete_run_with_a_higher_limit(console, run):
+    @node
+    def poller(ctx: Context) -> str:
+        return "Ready." if len(ctx.messages) == 5 else "Not yet."
+
+    await run(RoundRobin("polling", [poller], stop=TextMention("Ready"), max_turns=2))
+    await console.get_by_label("Status").select_option("incomplete")
+    await console.locator("td a").click()
+    await expect(status(console)).to_have_text("incomplete")
+    await expect(console.get_by_label("Turns for polling")).to_have_value("4")
+    await console.get_by_label("Turns for polling").fill("5")
+    await button(console, "Retry").click()
+    await expect(status(console)).to_have_text("completed")
+    await expect(console.locator(".reply .prose")).to_have_text([*["Not yet."] * 4, "Ready."])
+
+
 async def test_says_why_a_run_waits_and_shows_the_backlog(console, client):
     async with handloom.serve(echo):
         pass
