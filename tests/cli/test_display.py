@@ -27,7 +27,7 @@ def test_a_request_says_that_it_is_in_a_fork_and_why_it_is_asked_again(capsys):
     Screen().show(asked(request_of(event, event.data.message)))
     printed = capsys.readouterr().out
     assert r"This thread is a fork of first\x1b[2J" in printed
-    assert "The last answer could not be used: amount: not a number" in printed
+    assert "! amount: not a number" in printed
 
 
 def test_an_incomplete_run_has_a_mark_of_its_own(capsys):

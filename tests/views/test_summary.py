@@ -36,6 +36,8 @@ def record(*entries):
     ("then", "thread", "runs"),
     [
         ([], "running", ["running"]),
+        ([at(TEAM, facts.Restored())], "running", ["running"]),
+        ([ended(), at("", facts.Restored())], "completed", ["completed"]),
         ([ask(), paused()], "waiting", ["waiting"]),
         ([ask(), paused(), approved()], "running", ["running"]),
         ([ended("incomplete")], "incomplete", ["incomplete"]),

@@ -108,6 +108,9 @@ def test_an_edit_that_could_not_be_used_is_not_shown_as_run():
     start = at(CLERK, facts.ToolStarted(call=REFUND, tool="refund"))
     assert contents(*bad_edit, *again, start)[0].edited is None
 
+    good_edit = wants_refund(), ask("q0", REFUND), approved("q0", {"amount": 9})
+    assert contents(*good_edit, *bad_edit[1:], *again, start)[0].edited == '{"amount":9}'
+
 
 def test_a_reader_that_joins_late_still_gets_a_calls_result():
     finish = facts.ToolFinished(call="key", tool="refund", message=said("No.", failed=True))
@@ -188,3 +191,7 @@ def test_each_fork_of_a_fork_names_its_own_source():
 def test_an_import_under_its_own_id_names_no_source():
     _, note = items(*(copied(entry, "t") for entry in begun()), at(TEAM, facts.Forked()))
     assert note.content == Note("forked")
+
+
+def test_a_restore_is_noted():
+    assert contents(at(TEAM, facts.Restored())) == [Note("restored")]

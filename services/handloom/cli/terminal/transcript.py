@@ -182,7 +182,7 @@ def asked(request: Request) -> Iterator[RenderableType]:
     yield Text.assemble("\n", name(request.agent), f" {one_line(what)}", (where, "dim"))
     yield Quoted(request.question or to_json(request.arguments).decode(), request.agent)
     if request.problem:
-        yield Text(one_line(f"! The last answer could not be used: {request.problem}"), "yellow")
+        yield Text(one_line(f"! {request.problem}"), "yellow")
     if request.forked_from:
         yield Text(one_line(f"! {fork_warning(request.forked_from)}"), "yellow")
 

@@ -61,6 +61,7 @@ class Note:
         "steered",
         "retried",
         "forked",
+        "restored",
     ]
     names: tuple[str, ...] = ()
     """Whom it concerns: the members chosen, the model, who answered, or a fork's source."""

@@ -31,7 +31,7 @@ class Request(Value):
     parameters: dict[str, Any] | None = None
     """For a call that can be approved, the JSON Schema that edited arguments must fit."""
     problem: str = ""
-    """Why the last answer could not be used, if this asks again."""
+    """Why it is asked, if the cause is unusual: an edit that did not fit, for example."""
     forked_from: str | None = None
     """In a fork, its source. That thread may have made, or may yet make, the same call."""
 
@@ -60,9 +60,8 @@ def request_of(asked: Event[facts.Asked], message: Message) -> Request:
 
 
 def fork_source(asked: Event[facts.Asked]) -> str | None:
-    """The thread that this request's thread is a fork of. An import under its own id is no fork."""
-    others = [thread for thread in asked.lineage if thread != asked.thread]
-    return others[-1] if others else asked.data.forked_from
+    """The thread that this request's thread is a fork of, if any."""
+    return asked.forked_from or asked.data.forked_from
 
 
 def fork_warning(source: str) -> str:

@@ -193,6 +193,7 @@ _ON_THREAD: dict[type, Any] = {
     facts.RunEnded: ThreadRecord._ended,
     facts.RetryRequested: ThreadRecord._retry_requested,
     facts.Forked: ThreadRecord._forked,
+    facts.Restored: lambda record, event: None,
 }
 
 

@@ -26,6 +26,7 @@ class Transcript:
         """The replies that are being written. These and the teams are by task path."""
         self._calls: dict[str, Item] = {}
         self._edits: dict[str, str] = {}
+        self._earlier_edits: dict[str, str] = {}
         """Approved arguments that have not run yet. These and the calls are by the call's key."""
         self._asked: dict[str, str] = {}
         """The key of the call that each open request is about."""
@@ -49,7 +50,8 @@ class Transcript:
         self._tasks[event.run] = self._put(event, task)
 
     def _started(self, event: Event[facts.RunStarted]) -> None:
-        self._teams, self._calls, self._edits, self._asked = {}, {}, {}, {}
+        self._teams, self._calls, self._asked = {}, {}, {}
+        self._edits, self._earlier_edits = {}, {}
         self._last_said, self._under_way = "", event.run
         self._change(self._tasks, event.run, queued=False)
 
@@ -67,6 +69,9 @@ class Transcript:
         # If this event is itself a copy, it and the one before share the later threads.
         source = self._lineage[: len(self._lineage) - len(event.lineage)][-1:]
         self._put(event, Note("forked", () if source == (event.thread,) else source))
+
+    def _restored(self, event: Event[facts.Restored]) -> None:
+        self._put(event, Note("restored"))
 
     def _model_started(self, event: Event[facts.ModelStarted]) -> None:
         if self._drop_draft(event):
@@ -93,9 +98,12 @@ class Transcript:
         self._put(event, Note("compacted", detail=f"{event.data.turns} turns"))
 
     def _request(self, event: Event[facts.Asked]) -> None:
-        self._asked[event.data.request] = event.data.call
+        call = self._asked[event.data.request] = event.data.call
+        # Asking again for a problem sets the last edit aside, and one before it stands.
         if event.data.problem:
-            self._edits.pop(event.data.call, None)
+            self._edits[call] = self._earlier_edits.get(call, "")
+        else:
+            self._earlier_edits[call] = self._edits.get(call, "")
 
     def _answered(self, event: Event[facts.Answered]) -> None:
         fact, call = event.data, self._asked.pop(event.data.request, "")
@@ -212,6 +220,7 @@ _RULES: dict[type, Any] = {
     facts.Steered: Transcript._steered,
     facts.RetryRequested: Transcript._retried,
     facts.Forked: Transcript._forked,
+    facts.Restored: Transcript._restored,
     facts.ModelStarted: Transcript._model_started,
     facts.ModelReplied: Transcript._model_replied,
     facts.ModelFailed: Transcript._model_failed,

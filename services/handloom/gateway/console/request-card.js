@@ -83,7 +83,7 @@ export function requestCard(request, { linked = false } = {}) {
       linked && h("a.mono", { href: threadLink(thread) }, thread),
     ),
     shown,
-    request.problem && trouble(`The last answer could not be used: ${request.problem}`),
+    trouble(request.problem),
     request.forked_from && forkWarning(request.forked_from),
     h("div.row.writes", text, buttons[kind]),
   );

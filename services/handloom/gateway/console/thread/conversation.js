@@ -48,6 +48,7 @@ const NOTES = {
   failed: ({ agent, reason }) => ["alert", `${agent} ended: ${words(reason)}`],
   steered: () => ["next", "The new message joined this run"],
   retried: () => ["next", "The run is retried"],
+  restored: () => ["alert", "The run was restored from a backup"],
   forked: ({ names }) => ["fork", names.length ? `Forked from ${names[0]}` : "Imported"],
 };
 
