@@ -127,3 +127,18 @@ async def test_a_team_of_a_newer_version_hides_no_other(run, client):
     assert [each.team.name for each in await client.bus.registry.teams()] == ["echo"]
     with pytest.raises(UnreadableError, match="newer Handloom"):
         await client.start("newer", "Go.")
+
+
+@pytest.mark.parametrize("bug", [KeyError, ValueError, AssertionError])
+async def test_a_bug_in_the_fold_is_loud_and_skips_nothing(client, serve, monkeypatch, caplog, bug):
+    def faulty(thread, event):
+        raise bug("A bug.")
+
+    monkeypatch.setenv("HANDLOOM_LEASE", "0.3")
+    await serve(echo)
+    with monkeypatch.context() as patch:
+        patch.setattr("handloom.engine.reading.evolve", faulty)
+        await client.start(echo, "One.", thread_id="t")
+        await until(lambda: "A bug." in caplog.text and "Traceback" in caplog.text)
+    assert (await client.result("t")).output == "One."
+    assert await client.parked() == []

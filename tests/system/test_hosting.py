@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from handloom import Budget
+from handloom.worker.quarantine import Quarantine
 from tests.support.processes import HANDLOOM
 from tests.support.waiting import until
 
@@ -94,3 +96,50 @@ async def test_each_of_two_commands_runs_only_its_own_steps(processes, tenant):
     for name, run in runs.items():
         assert await asyncio.to_thread(run.wait, 30) == 0
         assert (processes.folder / name).read_text().split() == [str(run.pid)] * 10
+
+
+async def test_a_crash_loop_holds_up_no_deadline_no_start_and_no_neighbour(processes, client):
+    file = processes.write("""
+        import asyncio, os
+        from pathlib import Path
+        from handloom import node
+
+        together = asyncio.Barrier(6)
+
+        @node
+        async def team(ctx):
+            deaths = Path("deaths")
+            if ctx.task == "quick":
+                return
+            if ctx.task == "hang":
+                await asyncio.sleep(3600)
+            await together.wait()
+            if len(deaths.read_text()) < 3:
+                deaths.write_text(deaths.read_text() + "x")
+                os._exit(1)
+            while not Path("go").exists():
+                await asyncio.sleep(0.02)
+    """)
+    (processes.folder / "deaths").touch()
+    worker = await processes.serve(file, HANDLOOM_LEASE="0.6")
+    for thread in "abcdef":
+        await client.start("team", "meet", thread_id=thread)
+    for _ in range(3):
+        await asyncio.to_thread(worker.wait, 30)
+        worker = processes.start("serve", file, HANDLOOM_LEASE="0.6")
+
+    async with asyncio.timeout(30):
+        hung = await client.run("team", "hang", budget=Budget(seconds=1.5))
+        assert hung.stop_reason == "deadline"
+        assert (await client.run("team", "quick")).status == "completed"
+        (processes.folder / "go").touch()
+        assert {(await client.result(thread)).status for thread in "abcdef"} == {"completed"}
+
+
+def test_a_suspect_that_survives_long_keeps_others_out_only_if_it_runs_alone():
+    patient, impatient = Quarantine(100), Quarantine(-1)
+    with patient.running(1), impatient.running(1):
+        assert (patient.has_room(2), patient.has_room(3)) == (True, False)
+        assert impatient.has_room(3)
+    with impatient.running(3):
+        assert not impatient.has_room(0)

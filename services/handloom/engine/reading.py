@@ -8,7 +8,7 @@ from handloom.bus.jetstream import Stored
 from handloom.bus.log import subject_of
 from handloom.core.fold import evolve
 from handloom.core.thread import Thread
-from handloom.errors import UnreadableError
+from handloom.errors import MisfitEventError, UnreadableError
 from handloom_contracts.events import Envelope, Event, UnknownEventError, decode
 from handloom_contracts.facts import Erased, Fact
 from handloom_contracts.subjects import EventSubject
@@ -55,7 +55,7 @@ def advance(
         raise MalformedError("it is a copy, and the thread is already live")
     try:
         return evolve(thread, event), event
-    except (AssertionError, LookupError, ValueError) as error:
+    except MisfitEventError as error:
         raise MalformedError(f"it does not fit the thread: {error}") from None
 
 

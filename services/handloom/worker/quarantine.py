@@ -9,8 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-_GROUP_SIZES = (math.inf,)
-"""By the number of a step's recorded tries that died. After these, it runs with no other."""
+_GROUP_SIZES = (math.inf, 128, 8)
+"""By the number of a step's recorded tries that died. After these, it runs with no other.
+
+`attempt.TRIES_IN_GROUPS` counts the groups of limited size.
+"""
 
 
 @dataclass(eq=False)
