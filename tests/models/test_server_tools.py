@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from handloom import Agent, Budget
 from handloom.models import Model, bound, complete
-from handloom.testing import Say
+from handloom.testing import Harness, Say
 from tests.models.common import CLAUDE, GEMINI, GPT, prompt, served, streamed_or_not, user, values
 
 RECORDINGS = Path(__file__).resolve().parents[3] / "shared" / "faults" / "recordings"
@@ -141,3 +142,16 @@ async def test_openais_searches_are_priced_and_cited(canned):
 
     assert completion.message.text == "Hi.\n\nSources:\n- A: https://example.com/a"
     assert completion.usage.cost == pytest.approx(0.01)
+
+
+def test_an_agent_goes_on_after_a_pause_within_its_budget():
+    turns = [Say("", finish="pause"), Say("Searching.", finish="pause"), "Done."]
+    with Harness(Agent("finder", CLAUDE), {"finder": turns}) as harness:
+        finished = harness.run("Find it.")
+        roles = [request.body["messages"][-1]["role"] for request in harness.provider.requests]
+        harness.provider.script = {"finder": turns}
+        stopped = harness.run("Find it.", budget=Budget(model_calls=2))
+
+    assert (finished.output, finished.usage.model_calls) == ("Done.", 3)
+    assert roles == ["user", "assistant", "assistant"]
+    assert (stopped.stop_reason, stopped.usage.model_calls) == ("budget_model_calls", 2)
