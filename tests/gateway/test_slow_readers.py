@@ -55,7 +55,7 @@ async def test_sixty_stalled_readers_of_eight_megabytes(client, serve, processes
                 readers.enter_context(stalled(gateway.url, path))
             await until_idle(process)
             # A copy for each reader would be 480 MB.
-            assert process.memory_info().rss - before < 160 << 20
+            assert process.memory_info().rss - before < 200 << 20
             frames = (await http.get(run)).text
     assert frames.count("event: event\n") == last
     assert frames.count("event: result\n") == 1

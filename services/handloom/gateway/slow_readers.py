@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _PIECE = 64 << 10
 _BUILDERS = 2
-_LONGEST_TURN = 1.0
+_LONGEST_TURN = 5.0
 
 
 @dataclass

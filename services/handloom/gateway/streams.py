@@ -4,7 +4,8 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from typing import Any
 
-from sse_starlette import EventSourceResponse, ServerSentEvent
+from pydantic_core import to_json
+from sse_starlette import EventSourceResponse
 
 from handloom.client.following import News
 from handloom.core.views.results import Result
@@ -26,16 +27,14 @@ def event_stream(news: AsyncGenerator[News | Result]) -> EventSourceResponse:
                     while True:
                         yield _frame(await anext(news))
         except HandloomError as error:
-            yield _encoded("error", problem(status_of(error), str(error)))
+            yield b"event: error\ndata: %b\n\n" % problem(status_of(error), str(error)).encode()
 
     return EventSourceResponse(shared(frames()), sep="\n")
 
 
 def _frame(item: News | Result) -> bytes:
+    """Written by hand, as the library would copy a large one several times. JSON is one line."""
     if isinstance(item, Delta | Result):
-        return _encoded("delta" if isinstance(item, Delta) else "result", item.model_dump_json())
-    return _encoded("event", item.encode().decode(), str(item.position))
-
-
-def _encoded(name: str, data: str, id: str | None = None) -> bytes:
-    return ServerSentEvent(data, event=name, id=id, sep="\n").encode()
+        name = b"delta" if isinstance(item, Delta) else b"result"
+        return b"event: %b\ndata: %b\n\n" % (name, to_json(item, by_alias=False))
+    return b"id: %d\nevent: event\ndata: %b\n\n" % (item.position, item.encode())
