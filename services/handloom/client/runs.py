@@ -5,7 +5,6 @@ from contextlib import aclosing
 
 from handloom.client.following import Follower, News
 from handloom.client.inspection import loaded, requests, snapshot
-from handloom.client.starting import RunOptions as RunOptions
 from handloom.client.threads import checked_id, no_thread
 from handloom.core.views.results import Result, result_of
 from handloom.core.views.run_tracker import RunTracker
