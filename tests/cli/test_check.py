@@ -36,6 +36,7 @@ async def test_all_is_tried_once_and_nothing_is_run_or_stored(processes, result,
     assert ("nats", "server") in passed
     assert passed[-3:] == [("model", "gpt-6-luna"), ("model", "claude-sonnet-5-5"), ("mcp", "shop")]
     assert [list(request.tool_schemas) for request in provider.requests] == [["locker_code"]] * 4
+    assert sum("scripted provider answered" in c["text"] for c in printed["checks"]) == 2
     assert not (processes.folder / "calls").exists()
     stored = await client.bus.js.api(f"STREAM.INFO.{client.bus.subjects.store('events')}")
     assert stored["state"]["last_seq"] == 0

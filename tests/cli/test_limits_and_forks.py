@@ -1,6 +1,10 @@
 """Runs that are cut off, forks, and names in any script, from the command line."""
 
+import json
+
 import pytest
+
+from tests.support.waiting import until
 
 POLLING = """
     from handloom import RoundRobin, node
@@ -45,7 +49,8 @@ def test_a_run_that_is_cut_off_exits_4_and_goes_on(processes, result, tenant, lo
 
 
 async def test_submit_exits_4_too(processes, result, tenant):
-    await processes.serve(processes.write(POLLING))
+    worker = processes.start("serve", processes.write(POLLING), "--team=loop")
+    await until(lambda: "Serving poll, loop:stop1" in worker.log.read_text())
     assert result("submit", "loop", "Poll.", "--limit=loop=1", status=4)["status"] == "incomplete"
 
 
@@ -59,6 +64,15 @@ def test_a_fork_asks_first_unless_it_is_given_effects(processes, result, tenant)
     result("fork", "t", "--at=1", "--thread=bold", "--effects")
     result(*run, "bold")
     assert (processes.folder / "sent").read_text() == "mail\n" * 2
+
+    export = processes.run("export", "careful").stdout
+    result("import", "-", "--thread=imported", "--effects", input=export)
+    marks = [
+        event["data"].get("ask_first", False)
+        for event in map(json.loads, processes.run("export", "imported").stdout.splitlines())
+        if event.get("type", "").endswith("forked")
+    ]
+    assert marks == [True, False]
 
 
 def test_a_request_id_does_not_join_the_thread_of_that_name(processes, result, tenant):

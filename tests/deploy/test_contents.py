@@ -83,6 +83,7 @@ def test_an_image_holds_the_project_and_nothing_private(deploy, start, build, cl
         "helpers/local_settings.py": "",
         "scratch/try.py": "",
         "customers.csv": "",
+        "private/keys.py": "",
         "prompts/drafts/old.md": "",
         "thread.txt": EXPORT,
         "thread.ps": EXPORT.decode().encode("utf-16"),
@@ -96,7 +97,7 @@ def test_an_image_holds_the_project_and_nothing_private(deploy, start, build, cl
         "tls.key": "",
         "id_deploy": "-----BEGIN OPENSSH PRIVATE KEY-----",
     }
-    rules = {".gitignore": RULES, "prompts/.gitignore": "drafts/"}
+    rules = {".gitignore": RULES, "prompts/.gitignore": "drafts/", "private/.gitignore": "*"}
     start({**PROJECT, **private, **rules, "rates.csv": ""})
     said = deploy()
     assert context() == {*PROJECT, *rules, "rates.csv", "deploy/image.yaml"}

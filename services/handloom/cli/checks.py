@@ -1,6 +1,7 @@
 """Tries what a team file depends on. It calls none of the user's tools, and writes no thread."""
 
 import asyncio
+import os
 import secrets
 from collections.abc import Awaitable, Iterable
 from typing import Literal
@@ -9,6 +10,7 @@ from handloom.bus.server.checks import Finding, findings
 from handloom.cli.terminal.text import one_line
 from handloom.errors import HandloomError
 from handloom.models import Model, ModelError, Prompt, ToolSchema, close_clients, complete
+from handloom.models.endpoint import SCRIPTED
 from handloom.redaction import redact
 from handloom.settings import Settings
 from handloom.teams.agent import Agent
@@ -113,6 +115,9 @@ def _spent(usage: Usage) -> str:
 
 
 def _gaps(model: Model) -> Iterable[Finding]:
+    if os.environ.get(SCRIPTED, "").strip():
+        fix = f"Unset {SCRIPTED} to try the real one."
+        yield Finding("warning", "The scripted provider answered in its place.", fix)
     if not model.priced:
         fix = "To count or limit its cost, give Model(price=...)."
         yield Finding("warning", "Its price is not known.", fix)

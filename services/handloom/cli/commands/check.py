@@ -19,9 +19,10 @@ from handloom.cli.terminal.text import print_json, reserve_stdout, say
 )
 @options.as_json
 def check(file: str, timeout: int, as_json: bool) -> None:
-    """Try the server, each model, MCP server and sandbox, and say what to fix.
+    """Try what a team file depends on, and say what to fix.
 
-    Each model gets two short calls, which its provider bills. Exits 1 if there is an error.
+    It tries the NATS server, each model, each MCP server and the sandbox. Each model gets two short
+    calls, which its provider bills. Exits 1 if there is an error.
     """
     import uvloop
 

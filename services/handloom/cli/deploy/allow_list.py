@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from handloom.cli.deploy.contents import CLUTTER
+from handloom.cli.deploy.contents import CLUTTER, Contents
 from handloom.cli.deploy.ignoring import is_anchored, outer_rules, own_rules
 
 _HEADING = """\
@@ -16,9 +16,9 @@ _HEADING = """\
 *"""
 
 
-def for_project(top: Path, files: Sequence[Path], out: Path, for_build: Sequence[Path]) -> str:
+def for_project(top: Path, contents: Contents, out: Path, for_build: Sequence[Path]) -> str:
     rules = list(_translated(Path(), outer_rules(top)))
-    for folder in sorted({folder for file in files for folder in file.parents}):
+    for folder in contents.folders:
         rules += _translated(folder, own_rules(top / folder))
     return _text(
         "\n# Modules, but for those that git ignores.",
@@ -29,7 +29,7 @@ def for_project(top: Path, files: Sequence[Path], out: Path, for_build: Sequence
         _literal(out),
         *_allowed([Path("requirements.txt"), *for_build]),
         "\n# The project's files.",
-        *_allowed(files),
+        *_allowed(contents.files),
     )
 
 

@@ -33,6 +33,8 @@ class Contents:
     """Files that the user may expect in an image, with the reason why each is not."""
     tracked_despite_rules: list[Path]
     """Git does not ignore a file that it tracks, whatever `.gitignore` says."""
+    folders: list[Path]
+    """Those that were searched, even if they gave no file."""
 
     @classmethod
     def of(cls, top: Path, team_file: Path, out: Path) -> Self:
@@ -42,14 +44,16 @@ class Contents:
 
         def is_ignored(path: Path, is_folder: bool) -> bool:
             name = path.as_posix() + "/" * is_folder
+            # Git also lists a folder whose own rules ignore all of it. Those rules must be found.
             return (
-                path in ignored
+                (not is_folder and not ignored.isdisjoint([path, *path.parents[:-1]]))
                 or rules.ignores(path, is_folder=is_folder)
                 or outer.match_file(name)
                 or _OUTPUT.match_file(name)
             )
 
         def walk(folder: Path) -> Iterator[Path]:
+            folders.append(folder)
             for entry in os.scandir(top / folder):
                 path, is_folder = folder / entry.name, entry.is_dir(follow_symlinks=False)
                 if path == out or _CLUTTER.match_file(entry.name):
@@ -62,13 +66,15 @@ class Contents:
                     yield from walk(path)
 
         known_to_git = tracked | {folder for path in tracked for folder in path.parents}
-        files, left_out = [], {}
+        files, left_out, folders = [], {}, list[Path]()
         for path in sorted(walk(Path())):
             if reason := _reason_to_leave_out(top, path, tracked, team_file):
                 left_out[path] = reason
             else:
                 files.append(path)
-        return cls(files, left_out, [path for path in files if rules.ignores(path)])
+        return cls(
+            files, left_out, [path for path in files if rules.ignores(path)], sorted(folders)
+        )
 
 
 def holds_threads(file: Path) -> bool:

@@ -44,7 +44,7 @@ class Image:
             allowed = allow_list.for_checkout([*build, *self._contents.files])
         else:
             build = [out / RECORD, *filter(None, [source.path])]
-            allowed = allow_list.for_project(top, self._contents.files, out, build)
+            allowed = allow_list.for_project(top, self._contents, out, build)
         record = Record(
             team_file=team_file,
             tracked_despite_rules=self._contents.tracked_despite_rules,
@@ -95,6 +95,7 @@ class Image:
             list(filter(wanted, whole.files)),
             {path: reason for path, reason in whole.left_out.items() if wanted(path)},
             list(filter(wanted, whole.tracked_despite_rules)),
+            whole.folders,
         )
 
 
