@@ -11,7 +11,7 @@ import pytest
 
 import handloom
 from handloom import Budget, node
-from handloom.bus import clock
+from handloom.bus.jetstream import clock
 from tests.support.waiting import events_of
 
 

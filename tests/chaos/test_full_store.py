@@ -100,7 +100,7 @@ async def test_a_full_blob_store_holds_up_large_values_only(client, serve, caplo
 async def test_a_disk_that_refuses_a_write_is_named_and_the_local_server_restarted(
     tmp_path, monkeypatch, caplog
 ):
-    monkeypatch.setattr("handloom.bus.jetstream._TIMEOUT", 1)
+    monkeypatch.setattr("handloom.bus.jetstream.channel._TIMEOUT", 1)
     monkeypatch.setattr("handloom.bus.bus._STOPPED_FOR_GOOD", 0)
     disk = SimpleNamespace(free=0)
     monkeypatch.setattr("shutil.disk_usage", lambda _: disk)

@@ -9,7 +9,8 @@ import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from handloom.bus.jetstream import DeniedError, JetStream, OutageError, RefusedError
+from handloom.bus.jetstream import JetStream
+from handloom.bus.jetstream.channel import LOST_RACE, DeniedError, OutageError, RefusedError
 
 T = TypeVar("T")
 
@@ -66,7 +67,7 @@ class Appender:
             if isinstance(error, RefusedError | DeniedError) and len(group) > 1:
                 # A batch is refused whole, and does not say which guard failed.
                 return await self._store_apart(group)
-            if not (isinstance(error, RefusedError) and error.lost_race):
+            if not (isinstance(error, RefusedError) and error.code in LOST_RACE):
                 for append in (each for each in group if not each.done.done()):
                     append.done.set_exception(error)
             last = None

@@ -16,7 +16,8 @@ from urllib.parse import unquote
 from cachetools import LRUCache
 from pydantic_core import from_json, to_json
 
-from handloom.bus.jetstream import EXPECTED, JetStream, RefusedError
+from handloom.bus.jetstream import EXPECTED, JetStream
+from handloom.bus.jetstream.channel import LOST_RACE, tolerating
 from handloom.errors import NotFoundError
 from handloom.series import Series
 from handloom_contracts.messages import Message
@@ -38,7 +39,7 @@ class Blobs:
         self._cache: LRUCache[tuple[str, str], tuple[int, Any]] = LRUCache(
             room, lambda entry: min(entry[0], room // 4)
         )
-        """By thread: a size, with a digest's fetch, or with a list's values and their loads."""
+        """A size with either the task that fetches a blob, or a list and its loaded values."""
 
     @property
     def largest_message(self) -> int:
@@ -78,14 +79,11 @@ class Blobs:
         return digest.hexdigest()
 
     async def _add_chunk(self, subject: str, chunk: bytes, after: int) -> int:
-        """Stores it once. A message id would do that only through outages of under two minutes."""
+        """Stores it once, however long an outage. NATS forgets a message id in two minutes."""
         while True:
-            try:
+            with tolerating(*LOST_RACE):
                 return await self._js.publish(subject, chunk, {EXPECTED: str(after)})
-            except RefusedError as error:
-                if not error.lost_race:
-                    raise
-            # Nobody else writes this subject, so the winner was an earlier try.
+            # Nobody else writes this subject, so the guard lost to an earlier try of this call.
             if not (last := await self._js.last(self.stream, subject)):
                 if after:
                     return 0  # Its thread is being erased, and will refuse the event.

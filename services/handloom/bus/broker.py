@@ -1,4 +1,4 @@
-"""A FastStream broker on Handloom's own connection, so that there is one way to connect."""
+"""A FastStream broker on Handloom's own connection. No other file uses its private members."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -42,7 +42,11 @@ class Broker(NatsBroker):
         )
         self.bus = bus
 
+    async def open(self) -> None:
+        """A subclass that is made before its bus sets `bus` here."""
+
     async def _connect(self) -> Client:
+        await self.open()
         self.config.connect(self.bus.nats)
         return self.bus.nats
 

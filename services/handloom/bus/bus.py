@@ -10,7 +10,8 @@ from typing import NoReturn
 from nats.aio.msg import Msg
 
 from handloom.bus.blobs import Blobs
-from handloom.bus.jetstream import JetStream, OutageError
+from handloom.bus.jetstream import JetStream
+from handloom.bus.jetstream.channel import OutageError
 from handloom.bus.local.server import restart_if_room
 from handloom.bus.log import Log
 from handloom.bus.parked import Parked
@@ -82,10 +83,7 @@ class Bus:
 
 @asynccontextmanager
 async def open_bus(
-    settings: Settings,
-    *,
-    wait: float = 0,
-    patience: float | None = CALLER_PATIENCE,
+    settings: Settings, *, wait: float = 0, patience: float | None = CALLER_PATIENCE
 ) -> AsyncIterator[Bus]:
     """A service passes `wait=SERVICE_WAIT` and `patience=None`.
 

@@ -1,6 +1,6 @@
-"""Extends this process's leases from a thread and a connection of their own.
+"""Renews this process's leases: its right to work on the messages that NATS has delivered to it.
 
-A tool that blocks the event loop then keeps its lease, while a dead or frozen process loses it.
+That has its own thread and connection, so a blocked event loop loses none, but a dead process does.
 Leases also run out while the servers are away, so a holder can be asked if it is still there.
 """
 
@@ -21,7 +21,7 @@ from handloom_contracts.subjects import Subjects, token
 _SECONDS_TO_ANSWER = 1.0
 
 
-class Leases:
+class LeaseRenewer:
     def __init__(self, js: JetStream, settings: Settings) -> None:
         self.seconds = settings.lease
         self.held: dict[str, int] = {}
@@ -29,7 +29,7 @@ class Leases:
         self._js, self._settings = js, settings
 
     @asynccontextmanager
-    async def extended(self, worker: str | None = None) -> AsyncIterator[None]:
+    async def renewing(self, worker: str | None = None) -> AsyncIterator[None]:
         """As `worker`, it also answers `holds`."""
         with start_blocking_portal(name="handloom-leases") as portal:
             nats = await asyncio.wrap_future(portal.start_task_soon(connect, self._settings, 60))
@@ -37,11 +37,11 @@ class Leases:
             nats.on_denial = lambda complaint: loop.call_soon_threadsafe(self._js.deny, complaint)
             if worker:
                 await asyncio.wrap_future(portal.start_task_soon(self._answer, nats, worker))
-            extending = portal.start_task_soon(self._extend, nats)
+            renewal = portal.start_task_soon(self._renew, nats)
             try:
                 yield
             finally:
-                extending.cancel()
+                renewal.cancel()
                 portal.call(disconnect, nats)
 
     async def holds(self, nats: Client, worker: str, sequence: int) -> bool:
@@ -61,7 +61,7 @@ class Leases:
     def _subject(self, worker: str) -> str:
         return Subjects(self._settings.tenant).under("lease", token(worker))
 
-    async def _extend(self, nats: Client) -> None:
+    async def _renew(self, nats: Client) -> None:
         while True:
             await asyncio.sleep(self.seconds / 3)
             if nats.is_connected:

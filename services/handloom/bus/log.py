@@ -5,13 +5,15 @@ from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
 from handloom.bus.appender import Appender
-from handloom.bus.jetstream import EXPECTED, PAGE_BYTES, JetStream, RefusedError, Stored
+from handloom.bus.jetstream.api import EXPECTED, PAGE_BYTES, JetStream, Stored
+from handloom.bus.jetstream.channel import tolerating
 from handloom.bus.queue import consumer_name
 from handloom.bus.thread_reader import ThreadReader
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Erased, Fact
 from handloom_contracts.subjects import COPY, NOBODY, EventSubject, Subjects, node_token
 
+_NO_CONSUMER = 10014
 _LAG_WAITS = (0.01, 0.04, 0.2, 0.75, 1, 1, 1)
 
 
@@ -73,19 +75,17 @@ class Log:
         return int(last["seq"]) if last else None
 
     async def extent(self) -> Extent:
-        state = (await self._js.api(f"STREAM.INFO.{self.stream}"))["state"]
-        return Extent(state["messages"], state["last_seq"])
+        state = (await self._js.manager.stream_info(self.stream)).state
+        return Extent(state.messages, state.last_seq)
 
     async def backlog(self, to: str) -> tuple[int, int]:
         """How many of an address's work items are untaken, and how many are in hand."""
-        try:
-            info = await self._js.api(f"CONSUMER.INFO.{self.stream}.{consumer_name(to)}")
-        except RefusedError:
-            # It has never been served, so all that was addressed to it is waiting.
-            query = {"subjects_filter": self._subjects.event(None, to=to)}
-            stream = await self._js.api(f"STREAM.INFO.{self.stream}", query)
-            return sum(stream["state"].get("subjects", {}).values()), 0
-        return info["num_pending"], info["num_ack_pending"]
+        with tolerating(_NO_CONSUMER):
+            info = await self._js.manager.consumer_info(self.stream, consumer_name(to))
+            return info.num_pending, info.num_ack_pending
+        # It has never been served, so all that was addressed to it is waiting.
+        stream = await self._js.manager.stream_info(self.stream, self._subjects.event(None, to=to))
+        return sum((stream.state.subjects or {}).values()), 0
 
 
 def subject_of(event: Event[Fact]) -> EventSubject:

@@ -1,13 +1,14 @@
 """All that rests on nats-py's private members. Check it before you raise nats-py's upper bound."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
 from nats.aio.client import Client, Srv
 from nats.aio.subscription import Subscription
 from nats.aio.transport import TcpTransport
+from nats.js.manager import JetStreamManager
 
 
 class _Socket(TcpTransport):
@@ -72,6 +73,17 @@ class HardyClient(Client):
         # nats-py looks at each character of each name, which took a fifth of a worker's time.
         lines = (line.partition(":") for line in raw.decode(errors="replace").split("\r\n"))
         return {name: value.strip() for name, colon, value in lines if colon}
+
+
+class Manager(JetStreamManager):
+    """nats-py's stream and consumer calls, sent by a function that outlasts an outage."""
+
+    def __init__(self, nats: Client, prefix: str, send: Callable[..., Awaitable[Any]]) -> None:
+        super().__init__(nats, prefix)
+        self._send = send
+
+    async def _api_request(self, req_subject: str, req: bytes = b"", timeout: float = 5) -> Any:
+        return await self._send(req_subject, req)
 
 
 async def stop_deliveries(nats: Client, subscription: Subscription) -> None:

@@ -46,7 +46,7 @@ class Parked:
         await self.put(note)
 
     async def put(self, note: ParkedEvent) -> None:
-        """A reason can quote its event, so no note may stay on disk where erasing cannot see it."""
+        """A note can quote its event, so the one that it replaces is overwritten on disk."""
         earlier = await self._js.last(self.stream, self._subject(note))
         await self._js.publish(self._subject(note), note.model_dump_json().encode())
         if earlier:

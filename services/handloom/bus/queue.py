@@ -13,7 +13,7 @@ from nats.errors import Error as NatsError
 from pydantic_core import to_json
 
 from handloom.bus.jetstream import JetStream, Stored
-from handloom.bus.leases import Leases
+from handloom.bus.leases import LeaseRenewer
 from handloom.errors import HandloomError
 
 logger = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Delivery:
 
     __slots__ = ("_leases", "count", "message", "stored")
 
-    def __init__(self, message: Msg, leases: Leases) -> None:
+    def __init__(self, message: Msg, leases: LeaseRenewer) -> None:
         tokens = message.reply.split(".")
         # The older form of an ack subject has no domain and account after `$JS.ACK`.
         count, sequence = tokens[4:6] if len(tokens) == 9 else tokens[6:8]
@@ -59,7 +59,7 @@ class Queue:
     def __init__(
         self,
         js: JetStream,
-        leases: Leases,
+        leases: LeaseRenewer,
         stream: str,
         name: str,
         subject: str,

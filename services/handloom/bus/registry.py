@@ -6,7 +6,8 @@ from contextlib import suppress
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from handloom.bus.jetstream import EXPECTED, JetStream, RefusedError
+from handloom.bus.jetstream import EXPECTED, JetStream
+from handloom.bus.jetstream.channel import LOST_RACE, tolerating
 from handloom.errors import ConflictError, NotFoundError, UnreadableError
 from handloom_contracts.subjects import ANY, Subjects, token
 from handloom_contracts.topology import TeamSpec
@@ -55,11 +56,8 @@ class Registry:
                     f"Team {name!r} belongs to app {owner!r}. Rename the team, serve it as that "
                     f"app (--app {owner}), or stop that app and pass --take-over."
                 )
-            try:
+            with tolerating(*LOST_RACE):
                 await self._js.publish(subject, body, {EXPECTED: str(last["seq"] if last else 0)})
-            except RefusedError as error:
-                if not error.lost_race:
-                    raise
 
     async def team(self, name: str) -> Deployment:
         if name and (last := await self._js.last(self.stream, self._subject("team", name[:100]))):

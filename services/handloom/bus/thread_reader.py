@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
-from handloom.bus.jetstream import EXPECTED, PAGE, JetStream, Stored
+from handloom.bus.jetstream.api import EXPECTED, PAGE, JetStream, Stored
 from handloom_contracts.events import Envelope
 from handloom_contracts.subjects import thread_token
 
@@ -37,7 +37,7 @@ class ThreadReader(NamedTuple):
         walked, missing = await self._walk_back(last)
         after = self.after
         while after < self._previous(walked[0]):
-            # Messages that are no events upset the count.
+            # Messages that are not events make the count too low, so it can run out early.
             most = missing if missing > 0 else PAGE
             page, _ = await self.js.page(self.stream, self.subject, after, most, self.most_bytes)
             if not page:
@@ -69,7 +69,7 @@ class ThreadReader(NamedTuple):
         return walked, missing
 
     def _previous(self, stored: Stored) -> int:
-        """The thread has nothing between that sequence and it. Only a batch's first can say so."""
+        """A sequence after which this is the thread's next message. Its guard gives the best."""
         guard = stored.headers.get(EXPECTED, "")
         if stored.headers.get(f"{EXPECTED}-Subject") == self.subject and guard.isdecimal():
             return int(guard)

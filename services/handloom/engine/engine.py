@@ -9,7 +9,6 @@ from nats.aio.msg import Msg
 
 from handloom.bus.bus import Bus
 from handloom.core.drafting import Draft
-from handloom.engine.erasing import Eraser
 from handloom.engine.thread_log import ThreadLog, Writer
 from handloom_contracts.facts import Erased
 from handloom_contracts.subjects import EventSubject
@@ -22,16 +21,7 @@ class Engine:
     def __init__(self, bus: Bus, source: str, on_append: Callable[[Draft], None]) -> None:
         self.bus = bus
         bits = random.Random().getrandbits
-        eraser = Eraser(bus.js, bus.subjects, bus.log, bus.blobs)
-        self._writer = Writer(
-            bus.log,
-            bus.timers,
-            eraser,
-            bus.clock.now,
-            f"/{source}",
-            lambda: f"{bits(128):032x}",
-            on_append,
-        )
+        self._writer = Writer(bus, f"/{source}", lambda: f"{bits(128):032x}", on_append)
         self._in_use: WeakValueDictionary[str, ThreadLog] = WeakValueDictionary()
         room = bus.settings.cache_mb << 20
         # A thread that outgrows the cache still stays, or each step would read it all again.

@@ -25,8 +25,6 @@ def parse(stored: Stored) -> Event[Fact]:
     subject = EventSubject.parse(stored.subject)
     try:
         event = decode(stored.body, subject.type)
-    except UnknownEventError:
-        raise
     except ValidationError as error:
         raise _why_unread(stored.body, error) from None
     if event.thread != subject.thread:

@@ -8,13 +8,12 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from handloom.bus.appender import BATCH_FROM, LARGEST_BATCH
+from handloom.bus.bus import Bus
 from handloom.bus.jetstream import EXPECTED, Stored
-from handloom.bus.log import Log
-from handloom.bus.timers import Timers
 from handloom.core.drafting import Draft, Stamp, draft, draft_owed
 from handloom.core.guards import admit
 from handloom.core.thread import Proposal, Thread
-from handloom.engine.erasing import Eraser
+from handloom.engine.erasing import wipe
 from handloom.engine.reading import MalformedError, advance
 from handloom.errors import HandloomError
 from handloom_contracts.events import Event
@@ -26,10 +25,7 @@ logger = logging.getLogger(__name__)
 class Writer(NamedTuple):
     """What all of a process's threads share."""
 
-    log: Log
-    timers: Timers
-    eraser: Eraser
-    now: Callable[[], datetime]
+    bus: Bus
     source: str
     new_id: Callable[[], str]
     on_append: Callable[[Draft], None]
@@ -40,7 +36,7 @@ class _Commit:
     proposal: Proposal | None
     with_owed: bool
     id: str
-    """Its event's id in every try, so that an append whose answer was lost is recognised."""
+    """The same in every try, so that an event whose acknowledgement was lost is recognised."""
     done: asyncio.Future[None]
     refusal: Exception | None = None
 
@@ -56,63 +52,63 @@ class ThreadLog:
         self.size = 0
         self.passed_over: set[int] = set()
         """The stream sequences of the messages that were not events of this thread."""
-        self._writer = writer
-        self._turn = asyncio.Lock()
+        self._writer, self._bus = writer, writer.bus
+        self._lock = asyncio.Lock()
         self._pending: list[_Commit] = []
         self._flusher: asyncio.Task[None] | None = None
         self._sent: dict[str, bool] = {}
         """The ids of the events being flushed, and whether each is known to be stored."""
-        self._confirmations = self._confirmed = 0
+        self._tail_reads_begun = self._tail_read_ended = 0
         """How many reads to the leader's tail have begun, and the number of the last to end."""
-        self._clock = datetime.min.replace(tzinfo=UTC)
+        self._not_before = datetime.min.replace(tzinfo=UTC)
 
     async def commit(self, proposal: Proposal, *, with_owed: bool = True) -> None:
         """Appends the proposal and all that is then owed, or raises why the guards refuse it."""
         try:
             await self._enqueue(proposal, with_owed)
         finally:
-            # Whoever writes a tombstone, or is refused by one, clears up.
+            # Whoever writes a tombstone, or is refused by one, deletes the thread's data.
             if self.state.erased:
-                await self._writer.eraser.wipe(self.id, [proposal.fact])
+                await wipe(self._bus, self.id, [proposal.fact])
 
     async def append_owed(self, now: datetime | None = None) -> None:
-        """Returns when nothing is owed on a confirmed tail. `now` overrules a slower clock."""
-        self._clock = max(self._clock, now or self._clock)
+        """Returns when nothing is owed at the log's end. A timer passes its time as `now`."""
+        self._not_before = max(self._not_before, now or self._not_before)
         await self._enqueue(None, True)
         if self.state.erased:
-            await self._writer.eraser.wipe(self.id, [])
+            await wipe(self._bus, self.id, [])
 
     async def reach(self, stored: Stored, event: Event[Fact]) -> None:
         """Catches up with a delivered message, which holds `event`."""
         if self.sequence >= stored.sequence:
             return
-        async with self._turn:
+        async with self._lock:
             if self.sequence < stored.sequence:
-                # One with no guard is within a batch, and the rest of that is wanted next.
+                # A message with no guard is in the middle of a batch, so read the rest too.
                 await self._read_on(stored if EXPECTED in stored.headers else None, event)
             if self.sequence < stored.sequence:
-                await self._confirm(stored.sequence)
+                await self._read_to_tail(stored.sequence)
 
     async def sync(self) -> Thread:
         """The state with every acknowledged event in it."""
-        asked = self._confirmations
-        async with self._turn:
-            # One that began after this call serves as well, so a fan-out asks the leader once.
-            if self._confirmed <= asked:
-                await self._confirm()
+        asked = self._tail_reads_begun
+        async with self._lock:
+            # A read that began after this call is as good, so a fan-out asks the leader once.
+            if self._tail_read_ended <= asked:
+                await self._read_to_tail()
         return self.state
 
     def _enqueue(self, proposal: Proposal | None, with_owed: bool) -> asyncio.Future[None]:
         loop = asyncio.get_running_loop()
         commit = _Commit(proposal, with_owed, self._writer.new_id(), loop.create_future())
         self._pending.append(commit)
-        # In a task of its own, so that one caller's cancellation leaves the others whole.
+        # A task of its own writes them, so that cancelling one caller harms no other.
         self._flusher = self._flusher or loop.create_task(self._flush())
         return commit.done
 
     async def _flush(self) -> None:
         while self._pending:
-            async with self._turn:
+            async with self._lock:
                 commits, self._pending = self._pending, []
                 failure = None
                 try:
@@ -132,19 +128,19 @@ class ThreadLog:
     async def _write(self, commits: Sequence[_Commit]) -> None:
         while True:
             if not (drafts := self._plan(commits)):
-                if not await self._confirm():
+                if not await self._read_to_tail():
                     return
             elif not await self._append(drafts):
-                if not await self._read_on() and not await self._confirm():
+                if not await self._read_on() and not await self._read_to_tail():
                     await asyncio.sleep(0.002)
-            # A timer that fired before its event was stored found nothing due.
-            elif not self.state.alarms or min(self.state.alarms)[0] > self._writer.now():
+            # A timer may have fired before its event was stored, so plan again if one is due.
+            elif not self.state.alarms or min(self.state.alarms)[0] > self._bus.clock.now():
                 return
             else:
                 commits = [c for c in commits if c.with_owed and not c.refusal]
 
     def _plan(self, commits: Sequence[_Commit]) -> list[Draft]:
-        now = max(self._writer.now(), self._clock)
+        now = max(self._bus.clock.now(), self._not_before)
         stamp = Stamp(self.id, self._writer.source, now, self._writer.new_id)
         with_owed = any(commit.with_owed for commit in commits)
         drafts = list(draft_owed(self.state, stamp)) if with_owed else []
@@ -163,20 +159,20 @@ class ThreadLog:
         return drafts
 
     async def _append(self, drafts: Sequence[Draft]) -> bool:
-        await self._arm(drafts)
+        await self._set_timers(drafts)
         count = LARGEST_BATCH if len(drafts) >= BATCH_FROM else 1
         for start in range(0, len(drafts), count):
             chunk = drafts[start : start + count]
             events = [each.event for each in chunk]
             self._sent.update((event.id, False) for event in events)
-            if not (stored := await self._writer.log.append(events, self.sequence)):
+            if not (stored := await self._bus.log.append(events, self.sequence)):
                 return False
             self.state, self.sequence, self.size = chunk[-1].after, stored[0], self.size + stored[1]
             for each in chunk:
                 self._appended(each)
         return True
 
-    async def _arm(self, drafts: Sequence[Draft]) -> None:
+    async def _set_timers(self, drafts: Sequence[Draft]) -> None:
         """Sets a timer for each alarm that the drafts add, before they are appended."""
         times = {
             time
@@ -185,30 +181,30 @@ class ThreadLog:
             for time, _ in after.alarms.difference(before.alarms)
         }
         if times:
-            await asyncio.gather(*(self._writer.timers.set(self.id, time) for time in times))
+            await asyncio.gather(*(self._bus.timers.set(self.id, time) for time in times))
 
     def _appended(self, appended: Draft) -> None:
         self._sent[appended.event.id] = True
         self._writer.on_append(appended)
 
-    async def _confirm(self, known: int = 0) -> bool:
+    async def _read_to_tail(self, known: int = 0) -> bool:
         """Reads on to the leader's tail. Whether anything changed."""
-        self._confirmations += 1
+        self._tail_reads_begun += 1
         before = self.sequence
-        tail = await self._writer.log.tail(self.id, max(before, known))
+        tail = await self._bus.log.tail(self.id, max(before, known))
         if tail < self.sequence:
             # The thread has expired, or the stream was restored from an older copy.
             self.state, self.sequence, self.size = Thread(), 0, 0
             self.passed_over.clear()
         while self.sequence < tail and not await self._read_on():
             await asyncio.sleep(0.01)
-            tail = await self._writer.log.tail(self.id)
-        self._confirmed = self._confirmations
+            tail = await self._bus.log.tail(self.id)
+        self._tail_read_ended = self._tail_reads_begun
         return self.sequence != before
 
     async def _read_on(self, last: Stored | None = None, event: Event[Fact] | None = None) -> bool:
         before = self.sequence
-        async for stored in self._writer.log.read(self.id, before, self.state.position, last):
+        async for stored in self._bus.log.read(self.id, before, self.state.position, last):
             self._take(stored, event if stored is last else None)
         return self.sequence != before
 

@@ -27,8 +27,8 @@ class Presence:
 
     async def claim(self, *, take_over: bool) -> None:
         await self.check_whole()
-        for other in await self._siblings():
-            if not self._app.teams.keys() & other.teams:
+        for other in await self._registry.replicas():
+            if other.app == self._app.name and not self._app.teams.keys() & other.teams:
                 raise ConflictError(
                     f"App {other.app!r} is already running, with other teams "
                     f"({', '.join(other.teams)}). Give this file another app name with --app."
@@ -52,6 +52,3 @@ class Presence:
     async def withdraw(self) -> None:
         with suppress(TimeoutError, UnavailableError):
             await asyncio.wait_for(self._registry.withdraw(self.replica), 1)
-
-    async def _siblings(self) -> list[Replica]:
-        return [r for r in await self._registry.replicas() if r.app == self._app.name]

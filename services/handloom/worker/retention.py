@@ -49,6 +49,6 @@ class Retention:
             return
         stamp = Stamp(thread, "/retention", bus.clock.now(), lambda: secrets.token_hex(16))
         tombstone, _ = draft(state, Proposal("", "", Erased()), stamp)
-        # It follows that very event or is not stored, so a run that began meanwhile is safe.
+        # It is stored only if the ending is still the last event, so a new run is never erased.
         if await bus.log.append([tombstone.event], ending.sequence):
             logger.info("Erased thread %r, which finished over %s ago.", thread, self._age)

@@ -8,7 +8,7 @@ from typing import Any
 from anyio.from_thread import start_blocking_portal
 
 from handloom.bus.bus import SERVICE_WAIT, open_bus
-from handloom.bus.leases import Leases
+from handloom.bus.leases import LeaseRenewer
 from handloom.engine.engine import start_engine
 from handloom.models import close_clients
 from handloom.settings import Settings
@@ -108,8 +108,8 @@ async def hosting(
         # A restore that began meanwhile may have looked for workers too early.
         await presence.check_whole()
 
-        leases = Leases(bus.js, bus.settings)
-        await stack.enter_async_context(leases.extended(host.id))
+        leases = LeaseRenewer(bus.js, bus.settings)
+        await stack.enter_async_context(leases.renewing(host.id))
         worker = Worker(host, leases, nodes, thread)
         await stack.enter_async_context(listeners(worker))
         await stack.enter_async_context(chores(worker, presence))

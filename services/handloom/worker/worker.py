@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from urllib.parse import unquote
 
-from handloom.bus.leases import Leases
+from handloom.bus.leases import LeaseRenewer
 from handloom.bus.queue import Delivery, Queue
 from handloom.core.tasks import NodeTask
 from handloom.engine.reading import MalformedError, parse
@@ -37,11 +37,7 @@ _FRESH = timedelta(seconds=0.25)
 
 class Worker:
     def __init__(
-        self,
-        host: Host,
-        leases: Leases,
-        nodes: Sequence[Node],
-        thread: str | None,
+        self, host: Host, leases: LeaseRenewer, nodes: Sequence[Node], thread: str | None
     ) -> None:
         """With `thread`, it runs that thread's steps only, as it will not outlive its run."""
         self.host, self.bus, self.nodes = host, host.bus, nodes
@@ -97,7 +93,7 @@ class Worker:
                 delivery.release()
 
     async def review_long_steps(self) -> None:
-        """News of a halt comes at most once, and none comes of being superseded."""
+        """Polls, because the notice of a halt can be lost, and a takeover sends none."""
         since = time.monotonic() - self.bus.settings.lease
         for thread, attempts in list(self._attempts.items()):
             if any(attempt.began < since for attempt in attempts):
@@ -189,6 +185,6 @@ async def _leave_to_others(delivery: Delivery, *, growth: float, longest: float)
 
 
 async def _acknowledge(delivery: Delivery, log: ThreadLog) -> None:
-    # A state that has not got as far as the item shows no work either.
+    # A state that lags behind the item also shows no work, though the work is not done.
     if log.sequence >= delivery.stored.sequence:
         await delivery.ack()

@@ -40,7 +40,7 @@ async def session(settings: Settings, wait: float, patience: float) -> AsyncIter
     """JetStream on a connection of its own, for as long as the block lasts."""
     nats = await connect(settings, wait)
     try:
-        js = JetStream(nats, patience, settings.nats_js_domain)
+        js = JetStream(nats, patience, settings.nats_js_domain or "")
         await js.listen()
         # By the answer, the server has also told us the account's own max_payload.
         with suppress(NatsError):
@@ -57,8 +57,8 @@ async def session(settings: Settings, wait: float, patience: float) -> AsyncIter
 
 async def connect(settings: Settings, wait: float = 0) -> HardyClient:
     """Tries each server once, or for `wait` seconds."""
-    urls = [url.strip() for url in (settings.nats_url or "").split(",")]
-    urls = [url if "://" in url else f"nats://{url}" for url in urls]
+    given = map(str.strip, (settings.nats_url or "").split(","))
+    urls = [url if "://" in url else f"nats://{url}" for url in given]
     where = ", ".join(map(_public, urls))
     nats, deadline, failures = HardyClient(), time.monotonic() + wait, 0
     established = False

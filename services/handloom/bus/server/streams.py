@@ -2,7 +2,8 @@
 
 import asyncio
 
-from handloom.bus.jetstream import JetStream, OutageError, RefusedError
+from handloom.bus.jetstream import JetStream
+from handloom.bus.jetstream.channel import OutageError, RefusedError, tolerating
 from handloom.bus.server.requirements import Config, Problem, stream_problems, timer_problems
 from handloom.errors import UsageError
 from handloom_contracts.subjects import Subjects
@@ -77,11 +78,8 @@ async def existing(js: JetStream, subjects: Subjects) -> dict[str, Config]:
     found = {}
 
     async def look_up(name: str) -> None:
-        try:
+        with tolerating(_NOT_FOUND):
             found[name] = await js.api(f"STREAM.INFO.{name}")
-        except RefusedError as error:
-            if error.code != _NOT_FOUND:
-                raise
 
     await asyncio.gather(*(look_up(config["name"]) for config in configs(subjects)))
     return found

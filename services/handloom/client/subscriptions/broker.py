@@ -12,13 +12,12 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from faststream.nats import NatsBroker
-from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from handloom.bus.broker import Broker
 from handloom.bus.bus import SERVICE_WAIT, open_bus
 from handloom.bus.jetstream import Stored
-from handloom.bus.leases import Leases
+from handloom.bus.leases import LeaseRenewer
 from handloom.bus.parked import SERVICES
 from handloom.client.subscriptions.feed import Feed, Subscription
 from handloom.client.subscriptions.interest import Interest
@@ -117,8 +116,8 @@ class Subscriptions(Broker):
     async def start(self) -> None:
         try:
             await super().start()
-            leases = Leases(self.bus.js, self.bus.settings)
-            await self._opened.enter_async_context(leases.extended())
+            leases = LeaseRenewer(self.bus.js, self.bus.settings)
+            await self._opened.enter_async_context(leases.renewing())
             self._feeds = [Feed(each, self.bus) for each in self._declared]
             for feed in self._feeds:
                 await feed.start(leases)
@@ -136,8 +135,7 @@ class Subscriptions(Broker):
         """Whether every subscription can take events now."""
         return self.running and all(queue.ready for feed in self._feeds for queue in feed.queues)
 
-    async def _connect(self) -> Client:
+    async def open(self) -> None:
         self.bus = await self._opened.enter_async_context(
             open_bus(Settings.read(**self._where), wait=SERVICE_WAIT, patience=None)
         )
-        return await super()._connect()

@@ -11,6 +11,7 @@ from zlib import crc32
 
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import RefusedError, Stored
+from handloom.bus.jetstream.channel import tolerating
 from handloom.bus.queue import consumer_name
 from handloom.errors import ConflictError
 from handloom_contracts.subjects import EventSubject, token
@@ -47,21 +48,18 @@ class Consumers:
             "inactive_threshold": 0 if self._name else _ABANDONED_AFTER * 10**9,
             "metadata": {"lanes": str(self._lanes)},
         }
-        try:
+        with tolerating(_EXISTS):
             await js.put_consumer(stream, config | {"durable_name": first}, new=True)
-        except RefusedError as error:
-            if error.code != _EXISTS:
-                raise
-        existing = (await js.api(f"CONSUMER.INFO.{stream}.{first}"))["config"]
-        if (lanes := int(existing["metadata"]["lanes"])) != self._lanes:
+        existing = (await js.manager.consumer_info(stream, first)).config
+        if (lanes := int(existing.metadata["lanes"])) != self._lanes:
             was = f"ordered=True, lanes={lanes}" if lanes else "ordered=False"
             raise ConflictError(
                 f"Subscription {self._name!r} was made with {was}, and a change would skip or "
                 "repeat events. Keep that, or give it a new name."
             )
-        return config | {"opt_start_seq": existing["opt_start_seq"]}
+        return config | {"opt_start_seq": existing.opt_start_seq}
 
     async def delete(self) -> None:
         for name in self.names:
             with suppress(RefusedError):
-                await self._bus.js.api(f"CONSUMER.DELETE.{self._bus.log.stream}.{name}")
+                await self._bus.js.manager.delete_consumer(self._bus.log.stream, name)

@@ -13,7 +13,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import Stored
-from handloom.bus.leases import Leases
+from handloom.bus.leases import LeaseRenewer
 from handloom.bus.parked import ParkedEvent
 from handloom.bus.queue import Delivery, Queue
 from handloom.client.subscriptions.consumers import Consumers
@@ -50,7 +50,7 @@ class Feed:
         self._consumers = Consumers(bus, subscription.name, subscription.lanes)
         self.queues: list[Queue] = []
 
-    async def start(self, leases: Leases) -> None:
+    async def start(self, leases: LeaseRenewer) -> None:
         bus, wanted, consumers = self._bus, self._subscription, self._consumers
         config = await consumers.agree(wanted.interest.filters(bus.subjects), wanted.from_start)
         queue = partial(Queue, bus.js, leases, capacity=wanted.concurrency)
@@ -76,7 +76,7 @@ class Feed:
 
     async def _on_event(self, lane: int, delivery: Delivery) -> None:
         if self._consumers.lane_of(delivery.stored) == lane:
-            await self._settle(delivery, delivery.stored)
+            await self._handle(delivery, delivery.stored)
         else:
             await delivery.ack()
 
@@ -85,12 +85,12 @@ class Feed:
         if not note.resending:
             await delivery.ack()
         elif stored := await self._bus.parked.event(note):
-            await self._settle(delivery, stored, note)
+            await self._handle(delivery, stored, note)
         else:
             await self._bus.parked.remove(note)
             await delivery.ack()
 
-    async def _settle(
+    async def _handle(
         self, delivery: Delivery, stored: Stored, note: ParkedEvent | None = None
     ) -> None:
         wanted, count = self._subscription, delivery.count
