@@ -7,6 +7,7 @@ from faststream import FastStream
 
 import handloom
 from handloom import Budget, Event, Graph, Send, Subscriptions, UsageError, node, projector
+from handloom.bus.server import streams
 from handloom.bus.server.checks import findings
 from handloom.settings import Settings
 from handloom_contracts.facts import RunEnded
@@ -165,3 +166,49 @@ async def test_a_caller_that_lacks_a_permission_is_told_and_goes_on(processes, m
         )
         assert "permissions violation" in str(results.pop("closed"))
         assert {result.output for result in results.values()} == {"Done."}
+
+
+async def test_the_documented_permissions_are_enough(processes, monkeypatch):
+    both = '"handloom.default.>", "_INBOX.>"'
+    publish = f'{both}, "$O.handloom_blobs_default.>", "$JS.API.>", "$JS.ACK.>"'
+    permissions = f"permissions {{ publish: [{publish}], subscribe: [{both}] }}"
+    user = f"{{user: u, password: secret-of-u, {permissions} }}"
+    configuration = f"jetstream {{ store_dir: store }}\nauthorization {{ users: [{user}] }}"
+    await own_server(processes, monkeypatch, configuration)
+    await use_everything()
+
+
+async def test_a_missing_permission_ends_the_command(processes, monkeypatch):
+    await own_server(processes, monkeypatch, denying("publish", "$JS.API.CONSUMER.MSG.NEXT.>"))
+    file = processes.write("import handloom\nteam = handloom.node(name='a')(lambda ctx: 1)")
+    worker = processes.start("serve", file)
+    assert await asyncio.to_thread(worker.wait, 30) != 0
+    assert "permissions violation" in worker.log.read_text().splitlines()[-1]
+
+
+def test_an_account_with_tiers_gets_replicas_that_it_has():
+    one, three = {"R1": {"streams": 1}}, {"R3": {"streams": 3}}
+    assert streams.plan({"tiers": one}, None) == (1, one["R1"])
+    assert streams.plan({"tiers": one | three}, None) == (3, three["R3"])
+    with pytest.raises(UsageError, match="only streams of R1"):
+        streams.plan({"tiers": one}, 3)
+
+
+@pytest.mark.parametrize(("setting", "megabytes"), [("", 100), ("20", 20)])
+async def test_how_much_room_new_streams_reserve(processes, monkeypatch, setting, megabytes):
+    await own_server(processes, monkeypatch, LIMITED["max_bytes_required"])
+    monkeypatch.setenv("HANDLOOM_STORE_MB", setting)
+    async with handloom.connect() as client:
+        reserved = (await client.bus.js.api("INFO"))["reserved_storage"]
+    assert reserved == pytest.approx(megabytes << 20, abs=5)
+
+
+async def test_a_blocking_program_is_told_when_it_leaves_its_block(processes, monkeypatch, caplog):
+    await own_server(processes, monkeypatch, denying("publish", "$JS.API.CONSUMER.MSG.NEXT.>"))
+
+    def program():
+        with handloom.serve(a_team()):
+            asyncio.run(until(lambda: "This worker has stopped" in caplog.text))
+
+    with pytest.raises(UsageError, match="permissions violation"):
+        await asyncio.to_thread(program)

@@ -1,6 +1,7 @@
 """Puts a worker together, and takes it apart in order."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, asynccontextmanager
 from typing import Any
@@ -10,6 +11,7 @@ from anyio.from_thread import start_blocking_portal
 from handloom.bus.bus import SERVICE_WAIT, open_bus
 from handloom.bus.leases import LeaseRenewer
 from handloom.engine.engine import start_engine
+from handloom.errors import HandloomError
 from handloom.models import close_clients
 from handloom.settings import Settings
 from handloom.teams.app import App
@@ -23,47 +25,68 @@ from handloom.worker.presence import Presence
 from handloom.worker.termination import drained_on_sigterm
 from handloom.worker.worker import Worker
 
+logger = logging.getLogger(__name__)
+
 
 class Serving:
     """Hosts on the caller's event loop under `async with`, and on one of its own under `with`."""
 
     def __init__(self, hosted: AbstractAsyncContextManager[Worker]) -> None:
-        self._hosted, self._blocking, self._watching = hosted, ExitStack(), ExitStack()
+        self._hosted, self._blocking, self._signals = hosted, ExitStack(), ExitStack()
+        self._failure: HandloomError | None = None
 
     async def __aenter__(self) -> Worker:
-        worker = self._worker = await self._hosted.__aenter__()
-        self._watching.enter_context(drained_on_sigterm(worker, asyncio.get_running_loop()))
-        # The block may be waiting for a run that this worker can no longer finish.
-        block, watch = asyncio.current_task(), asyncio.create_task(worker.bus.watch())
-        watch.add_done_callback(lambda _: self._interrupt(block, watch))
-        self._watching.callback(watch.cancel)
+        worker = await self._enter(asyncio.current_task())
+        self._signals.enter_context(drained_on_sigterm(worker, asyncio.get_running_loop()))
         return worker
 
     async def __aexit__(self, *error: Any) -> None:
-        with self._watching:
-            await self._hosted.__aexit__(*error)
-        self._raise_denial()
+        with self._signals:
+            await self._leave(*error)
 
     def __enter__(self) -> None:
         with ExitStack() as stack:
+            stack.enter_context(self._signals)
             portal = stack.enter_context(start_blocking_portal())
-            stack.enter_context(self._watching)
-            self._worker = stack.enter_context(portal.wrap_async_context_manager(self._hosted))
+            worker = stack.enter_context(portal.wrap_async_context_manager(self._unattended()))
             loop = portal.call(asyncio.get_running_loop)
-            self._watching.enter_context(drained_on_sigterm(self._worker, loop))
+            self._signals.enter_context(drained_on_sigterm(worker, loop))
             self._blocking = stack.pop_all()
 
     def __exit__(self, *_: object) -> None:
         self._blocking.close()
-        self._raise_denial()
 
-    def _interrupt(self, block: asyncio.Task[Any] | None, watch: asyncio.Task[Any]) -> None:
-        if block and not watch.cancelled() and watch.exception() is self._worker.bus.js.denial:
-            block.cancel()
+    @asynccontextmanager
+    async def _unattended(self) -> AsyncIterator[Worker]:
+        """For a blocking program, whose block cannot be interrupted."""
+        worker = await self._enter(None)
+        try:
+            yield worker
+        finally:
+            await self._leave(None, None, None)
 
-    def _raise_denial(self) -> None:
-        if denial := self._worker.bus.js.denial:
-            raise denial from None
+    async def _enter(self, block: asyncio.Task[Any] | None) -> Worker:
+        worker, self._block = await self._hosted.__aenter__(), block
+        self._watcher = asyncio.create_task(self._watch(worker))
+        return worker
+
+    async def _watch(self, worker: Worker) -> None:
+        """Interrupts the block, which may wait for a run that this worker can no longer finish."""
+        try:
+            await worker.bus.watch()
+        except HandloomError as error:
+            logger.error("This worker has stopped. %s", error)
+            self._failure = error
+            if self._block:
+                self._block.cancel()
+
+    async def _leave(self, *error: Any) -> None:
+        self._watcher.cancel()
+        if self._failure and self._block:
+            self._block.uncancel()
+        await self._hosted.__aexit__(*error)
+        if self._failure:
+            raise self._failure from None
 
 
 def serve(

@@ -1,6 +1,8 @@
 """A tenant's streams. They are created if missing, and never changed: they are the operator's."""
 
 import asyncio
+from collections.abc import Callable
+from functools import partial
 
 from handloom.bus.jetstream import JetStream
 from handloom.bus.jetstream.channel import OutageError, RefusedError, tolerating
@@ -61,10 +63,9 @@ async def ensure(
     found = await existing(js, subjects)
     if len(found) < len(_SHARES):
         copies, tier = plan(await js.api("INFO"), replicas)
-        room = megabytes << 20 if megabytes else _usual_room(tier, copies)
         await asyncio.gather(
             *(
-                _create(js, _fitted(config, tier["limits"], room, share), copies, replicas)
+                _create(js, partial(_fitted, config, tier, megabytes, share), copies, replicas)
                 for config, share in zip(configs(subjects), _SHARES, strict=True)
                 if config["name"] not in found
             )
@@ -119,8 +120,12 @@ def _usual_room(tier: Config, copies: int) -> int:
     return max(free // (2 * copies if "api" in tier else 2), 1 << 20)
 
 
-def _fitted(config: Config, limits: Config, room: int, share: float) -> Config:
+def _fitted(
+    config: Config, tier: Config, megabytes: int | None, share: float, copies: int
+) -> Config:
     """The stream's settings, within the account's limits."""
+    config, limits = config | {"num_replicas": copies}, tier["limits"]
+    room = megabytes << 20 if megabytes else _usual_room(tier, copies)
     if "max_consumers" in config and limits["max_consumers"] > 0:
         config = config | {"max_consumers": limits["max_consumers"]}
     if (largest := limits["storage_max_stream_bytes"]) > 0:
@@ -128,12 +133,15 @@ def _fitted(config: Config, limits: Config, room: int, share: float) -> Config:
     return config | {"max_bytes": int(room * share)} if limits["max_bytes_required"] else config
 
 
-async def _create(js: JetStream, config: Config, copies: int, asked: int | None) -> None:
+async def _create(
+    js: JetStream, fitted: Callable[[int], Config], copies: int, asked: int | None
+) -> None:
     """Unless a number of copies was `asked` for, a server that is in no cluster keeps one."""
 
     async def attempt(copies: int) -> None:
+        config = fitted(copies)
         try:
-            await js.api(f"STREAM.CREATE.{config['name']}", config | {"num_replicas": copies})
+            await js.api(f"STREAM.CREATE.{config['name']}", config)
         except RefusedError as error:
             if error.code == _NOT_CLUSTERED and not asked:
                 await attempt(1)
