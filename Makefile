@@ -11,7 +11,7 @@ demo: $(READY)
 	$(BIN)/handloom demo
 
 test: $(READY)
-	$(BIN)/pytest --numprocesses 3
+	$(BIN)/pytest --numprocesses 3 -m "not slow"
 
 lint: $(READY)
 	$(BIN)/ruff check
@@ -24,7 +24,10 @@ format: $(READY)
 	$(BIN)/ruff format
 
 # --- Slower suites ---
-.PHONY: test-examples test-install test-browser test-jaeger test-real-model test-containers
+.PHONY: test-slow test-examples test-install test-browser test-jaeger test-real-model test-containers
+
+test-slow: $(READY)
+	$(BIN)/pytest --numprocesses 2 -m slow
 
 test-examples: $(READY)
 	MYPYPATH=docs/examples $(BIN)/mypy docs/examples
@@ -48,6 +51,9 @@ ENGINE ?= $(if $(DOCKER_HOST)$(wildcard /var/run/docker.sock),docker,podman)
 LOCAL_IMAGES := $(if $(filter podman,$(ENGINE)),.tools/containers/debian.tar .tools/containers/wheels)
 test-containers: $(READY) .tools/compose/bin/kubectl $(LOCAL_IMAGES)
 	ENGINE=$(ENGINE) $(BIN)/pytest tests/containers/*_suite.py $(ARGS)
+
+# Each of these files has the targets of one suite, with what that suite installs.
+include $(wildcard tests/*/suite.mk)
 
 # --- Chaos. For seeds and sizes, see: make chaos ARGS=--help ---
 .PHONY: chaos chaos-short chaos-mutants endurance

@@ -35,6 +35,12 @@ channels:
         $ref: '#/components/messages/retry_requested'
       answered:
         $ref: '#/components/messages/answered'
+      withdrawn:
+        $ref: '#/components/messages/withdrawn'
+      signalled:
+        $ref: '#/components/messages/signalled'
+      adopted:
+        $ref: '#/components/messages/adopted'
       forked:
         $ref: '#/components/messages/forked'
       restored:
@@ -69,6 +75,14 @@ channels:
         $ref: '#/components/messages/model_failed'
       compacted:
         $ref: '#/components/messages/compacted'
+      called:
+        $ref: '#/components/messages/called'
+      wait_started:
+        $ref: '#/components/messages/wait_started'
+      progressed:
+        $ref: '#/components/messages/progressed'
+      reported:
+        $ref: '#/components/messages/reported'
       tool_started:
         $ref: '#/components/messages/tool_started'
       tool_finished:
@@ -120,6 +134,12 @@ channels:
         $ref: '#/components/messages/retry_requested'
       answered:
         $ref: '#/components/messages/answered'
+      withdrawn:
+        $ref: '#/components/messages/withdrawn'
+      signalled:
+        $ref: '#/components/messages/signalled'
+      adopted:
+        $ref: '#/components/messages/adopted'
       forked:
         $ref: '#/components/messages/forked'
       restored:
@@ -154,6 +174,14 @@ channels:
         $ref: '#/components/messages/model_failed'
       compacted:
         $ref: '#/components/messages/compacted'
+      called:
+        $ref: '#/components/messages/called'
+      wait_started:
+        $ref: '#/components/messages/wait_started'
+      progressed:
+        $ref: '#/components/messages/progressed'
+      reported:
+        $ref: '#/components/messages/reported'
       tool_started:
         $ref: '#/components/messages/tool_started'
       tool_finished:
@@ -322,6 +350,18 @@ components:
       description: A person's answer to a request. An approval's message holds edited arguments.
       payload:
         $ref: ./schemas/event.json#/definitions/AnsweredEvent
+    withdrawn:
+      description: A background request is no longer wanted. Its call is never made.
+      payload:
+        $ref: ./schemas/event.json#/definitions/WithdrawnEvent
+    signalled:
+      description: News from outside, for a wait of the run. A signal whose `id` is repeated counts once.
+      payload:
+        $ref: ./schemas/event.json#/definitions/SignalledEvent
+    adopted:
+      description: Another release of an app takes over that app's part of the run.
+      payload:
+        $ref: ./schemas/event.json#/definitions/AdoptedEvent
     forked:
       description: The copied events before this one are complete. The thread is now live.
       payload:
@@ -390,6 +430,22 @@ components:
       description: From now on this agent sees a summary in place of the older part of its view.
       payload:
         $ref: ./schemas/event.json#/definitions/CompactedEvent
+    called:
+      description: Opens tool calls that a step's code makes, where a model's reply would otherwise.
+      payload:
+        $ref: ./schemas/event.json#/definitions/CalledEvent
+    wait_started:
+      description: A call waits for a signal, for at most `seconds`. With no signal's name, it only sleeps.
+      payload:
+        $ref: ./schemas/event.json#/definitions/WaitStartedEvent
+    progressed:
+      description: How far a step has come, in words meant for the user.
+      payload:
+        $ref: ./schemas/event.json#/definitions/ProgressedEvent
+    reported:
+      description: What a function's own model calls used. It counts towards cost and budgets.
+      payload:
+        $ref: ./schemas/event.json#/definitions/ReportedEvent
     tool_started:
       description: Announces a tool call. `call` is also the call's idempotency key.
       payload:

@@ -16,7 +16,7 @@ class Delta(Value):
     namespace: str
     model: str
     call: int
-    """The position of the `model_started` event whose reply this is."""
+    """The position of the `model_started` event whose reply this is, or 0 for a function's."""
     offset: int
     """How many characters of the reply came before `text`."""
     text: str

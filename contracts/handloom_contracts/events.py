@@ -2,7 +2,7 @@
 
 from functools import cache
 from typing import Any, Generic, Literal, TypeVar
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 from pydantic import AwareDatetime, Field, PositiveInt
 
@@ -44,6 +44,16 @@ class Event(Envelope, Generic[F_co]):
     to: str | None = None
     """The address that must act on this."""
     model: str | None = None
+    app: str | None = None
+    """The app of the task that this is about, if it is not the run's own."""
+    release: str | None = None
+    """On an outcome, a tool's start or a request, the release that ran the step."""
+    to_release: str | None = Field(default=None, alias="torelease")
+    """On a work item, the release that must take it, if that is not `release`."""
+    user: str | None = None
+    """The thread's owner."""
+    labels_query: str | None = Field(default=None, alias="labels")
+    """The thread's labels, written as a URL's query."""
     attempt: int | None = None
     worker: str | None = None
     traceparent: str | None = None
@@ -52,6 +62,10 @@ class Event(Envelope, Generic[F_co]):
     ancestors: str | None = None
     """For a copy of a copy, the threads before that one: subject tokens, between spaces."""
     data: F_co
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return dict(parse_qsl(self.labels_query or "", keep_blank_values=True))
 
     @property
     def lineage(self) -> tuple[str, ...]:

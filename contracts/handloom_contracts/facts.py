@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Final, Literal
 from pydantic import Field, JsonValue
 
 from handloom_contracts.messages import Message, Usage
-from handloom_contracts.topology import Budget, TeamSpec
+from handloom_contracts.topology import Budget, StateShape, TeamSpec
 from handloom_contracts.values import Bulky, Value
 
 Status = Literal["completed", "incomplete", "failed", "cancelled"]
@@ -85,6 +85,16 @@ class RunRequested(Input, name="run_requested"):
     config: dict[str, JsonValue] = {}
     max_steps: int
     if_busy: IfBusy = "queue"
+    releases: dict[str, str] = {}
+    """The release that runs each app's part, until another adopts it."""
+    user: str | None = None
+    """Whom it is for. A thread's first run makes that person its owner."""
+    labels: dict[str, str] = {}
+    """Added to the thread's labels."""
+    secrets: str | None = None
+    """Where the run's secrets are kept, outside the log, if it has any."""
+    resumes: str | None = None
+    """The answered background request whose call this run makes. Then no user wrote `message`."""
 
 
 class CancelRequested(Input, name="cancel_requested"):
@@ -117,6 +127,33 @@ class Answered(Input, name="answered"):
     role: str = STAFF
     """As whom it was answered. `user` can answer only what the user was asked."""
     message: Message | None = None
+    signature: str | None = None
+    """Ed25519, in base64, over `handloom_contracts.signatures.statement`."""
+
+
+class Withdrawn(Input, name="withdrawn"):
+    """A background request is no longer wanted. Its call is never made."""
+
+    request: str
+    by: str
+
+
+class Signalled(Input, name="signalled"):
+    """News from outside, for a wait of the run. A signal whose `id` is repeated counts once."""
+
+    name: str
+    id: str
+    message: Message | None = None
+
+
+class Adopted(Input, name="adopted"):
+    """Another release of an app takes over that app's part of the run."""
+
+    app: str
+    release: str
+    previous: str | None = None
+    states: dict[str, StateShape | None] = {}
+    """The state of each of its teams that the new release declares otherwise."""
 
 
 class Forked(Input, name="forked"):
@@ -240,6 +277,36 @@ class Compacted(Journal, Metered, name="compacted"):
     """How many messages of the agent's current turn it also covers."""
 
 
+class Called(Journal, name="called"):
+    """Opens tool calls that a step's code makes, where a model's reply would otherwise."""
+
+    message: Message
+    resumes: str | None = None
+    """For an answered background call, its first key, which it keeps."""
+    note: JsonValue = None
+    """What the node keeps for its later visits to this thread, such as a remote context's id."""
+
+
+class WaitStarted(Journal, name="wait_started"):
+    """A call waits for a signal, for at most `seconds`. With no signal's name, it only sleeps."""
+
+    call: str
+    signal: str = ""
+    seconds: Seconds | None = None
+
+
+class Progressed(Journal, name="progressed"):
+    """How far a step has come, in words meant for the user."""
+
+    text: str
+
+
+class Reported(Journal, Metered, name="reported"):
+    """What a function's own model calls used. It counts towards cost and budgets."""
+
+    model: str = ""
+
+
 class ToolStarted(Journal, name="tool_started"):
     """Announces a tool call. `call` is also the call's idempotency key."""
 
@@ -273,7 +340,7 @@ class Asked(Journal, name="asked"):
     message: Message
     seconds: Seconds | None = None
     approver: str | None = None
-    """Who is asked: `staff` or `user`. Format 1 does not say, so read `audience` instead."""
+    """Who is asked: `staff`, `user` or a role. Read `audience`, which also serves format 1."""
     parameters: dict[str, JsonValue] | None = None
     """For a call that can be approved, the JSON Schema that edited arguments must fit."""
     fingerprint: str = ""
@@ -282,6 +349,8 @@ class Asked(Journal, name="asked"):
     """Why it is asked, if the cause is unusual: an edit that did not fit, for example."""
     forked_from: str | None = None
     """In a fork, its source. That thread may have made, or may yet make, the same call."""
+    background: str = ""
+    """If the run goes on without an answer, a digest of the call, which identical calls share."""
 
     @property
     def audience(self) -> str:
@@ -351,6 +420,8 @@ class Failed(Outcome, name="failed"):
 
     reason: str
     detail: str = ""
+    incomplete: bool = False
+    """Nothing went wrong, and it only ran out of time. Its team is incomplete, and not failed."""
 
 
 class TeamEnded(Outcome, name="team_ended"):

@@ -10,6 +10,10 @@ from handloom_contracts.topology import Budget
 from handloom_contracts.values import Value
 
 MaxSteps = Annotated[int, Field(gt=0, le=10_000_000)]
+UserId = Annotated[str, Field(min_length=1, max_length=256)]
+Labels = dict[
+    Annotated[str, Field(min_length=1, max_length=64)], Annotated[str, Field(max_length=256)]
+]
 
 
 class StartRequest(Value, extra="forbid"):
@@ -30,6 +34,10 @@ class StartRequest(Value, extra="forbid"):
     limits: dict[str, PositiveInt] = {}
     """Turn limits for this run, by the name of a team or an agent."""
     max_steps: MaxSteps = 20_000
+    user: UserId | None = None
+    """Whom the run is for. A thread's first run makes that person its owner, for good."""
+    labels: Labels = {}
+    """Added to the thread's labels, by which threads, events and costs can be picked."""
 
 
 class RetryRequest(Value, extra="forbid"):

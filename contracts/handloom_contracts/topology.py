@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
@@ -136,6 +136,10 @@ class NodeSpec(Value):
     kind: Literal["node"]
     name: str
     description: str = ""
+    app: str | None = None
+    """The app that serves it and all beneath it. By default, that of the team above."""
+    remote: bool = False
+    """It only names a member of another app, whose shape takes its place when a run starts."""
     model: str | None = None
     max_turns: int | None = None
     """For an agent, the most replies that its model may give in one step."""
@@ -151,10 +155,12 @@ class TeamSpec(Value):
     kind: Literal["team"]
     name: str
     description: str = ""
+    app: str | None = None
+    """The app that serves it and all beneath it. By default, that of the team above."""
     pattern: Pattern
     members: tuple["Spec", ...]
-    helpers: tuple[NodeSpec, ...] = ()
-    """Generated nodes: choosers, routers, reducers and custom stop conditions."""
+    helpers: tuple["Spec", ...] = ()
+    """What it runs beside its members: choosers, routers, reducers and custom stop conditions."""
     handoffs: dict[str, tuple[str, ...]] = {}
     """Whom each member may hand to."""
     max_turns: int
@@ -166,6 +172,8 @@ class TeamSpec(Value):
     state: StateShape | None = None
     budget: Budget | None = None
     answer_from: str | None = None
+    speakers: tuple[str, ...] = ()
+    """The members whose replies the user sees as they are written."""
 
     @cached_property
     def children(self) -> dict[str, "Spec"]:
@@ -178,6 +186,14 @@ class TeamSpec(Value):
 
 
 Spec = Annotated[NodeSpec | TeamSpec, Field(discriminator="kind")]
+
+
+S = TypeVar("S", NodeSpec, TeamSpec)
+
+
+def rebuilt(spec: S, **changes: Any) -> S:
+    """A changed spec. `model_copy` would keep the old one's cached children."""
+    return type(spec)(**{name: getattr(spec, name) for name in type(spec).model_fields} | changes)
 
 
 def walk(spec: Spec) -> Iterator[Spec]:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from handloom.core.views.results import Result
     from handloom.errors import (
         ConflictError,
+        ForbiddenError,
         HandloomError,
         NotFoundError,
         UnavailableError,
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from handloom.teams.patterns.supervisor import Supervisor
     from handloom.teams.patterns.swarm import Swarm
     from handloom.teams.stop import External, MaxMessages, StopMessage, TextMention, When
+    from handloom.teams.waits import Sleep, Wait, wait_for
     from handloom.tools.base import OutcomeUnknownError
     from handloom.tools.function import tool
     from handloom.tools.mcp.toolset import MCPTools
@@ -39,7 +41,7 @@ if TYPE_CHECKING:
     from handloom.worker import serve
     from handloom_contracts.deltas import Delta
     from handloom_contracts.events import Event
-    from handloom_contracts.messages import Media, Message
+    from handloom_contracts.messages import Media, Message, Usage
     from handloom_contracts.topology import Budget
 
 # A name loads when it is first used, so that a command or a container pays only for what it needs.
@@ -47,7 +49,9 @@ _HOMES = {
     "handloom.client": "BlockingClient Client connect",
     "handloom.core.views.results": "Result",
     "handloom.client.subscriptions": "Subscriptions",
-    "handloom.errors": "ConflictError HandloomError NotFoundError UnavailableError UsageError",
+    "handloom.errors": (
+        "ConflictError ForbiddenError HandloomError NotFoundError UnavailableError UsageError"
+    ),
     "handloom.models": "Adapter Model Price",
     "handloom.teams.agent": "Agent",
     "handloom.teams.code_executor": "CodeExecutor",
@@ -70,10 +74,11 @@ _HOMES = {
     "handloom.teams.stop": "External MaxMessages StopMessage TextMention When",
     "handloom.tools.base": "OutcomeUnknownError",
     "handloom.tools.function": "tool",
+    "handloom.teams.waits": "Sleep Wait wait_for",
     "handloom.worker": "serve",
     "handloom_contracts.deltas": "Delta",
     "handloom_contracts.events": "Event",
-    "handloom_contracts.messages": "Media Message",
+    "handloom_contracts.messages": "Usage Media Message",
     "handloom_contracts.topology": "Budget",
 }
 
@@ -90,6 +95,7 @@ __all__ = [
     "Delta",
     "Event",
     "External",
+    "ForbiddenError",
     "Graph",
     "HandloomError",
     "Hooks",
@@ -111,14 +117,17 @@ __all__ = [
     "Sandbox",
     "Selector",
     "Send",
+    "Sleep",
     "StopMessage",
     "Subscriptions",
     "Supervisor",
     "Swarm",
     "TextMention",
     "UnavailableError",
+    "Usage",
     "UsageError",
     "Veto",
+    "Wait",
     "When",
     "ask_user",
     "connect",
@@ -126,6 +135,7 @@ __all__ = [
     "node",
     "serve",
     "tool",
+    "wait_for",
 ]
 
 if not TYPE_CHECKING:

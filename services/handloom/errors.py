@@ -22,6 +22,10 @@ class ConflictError(UsageError):
     """The thread's state does not allow this: it is busy, say, or the request was answered."""
 
 
+class ForbiddenError(ConflictError):
+    """This person may not do that: the thread is another's, or the request is for another role."""
+
+
 class UnavailableError(HandloomError):
     """A server or service cannot be reached, or has no room. Retrying may help."""
 

@@ -2,15 +2,30 @@
 
 import os
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, FilePath, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FilePath,
+    PositiveInt,
+    ValidationError,
+)
 
 from handloom.errors import UsageError, problems
 
 
 def _variable(name: str) -> str:
     return name.upper() if name.startswith("nats_") else f"HANDLOOM_{name.upper()}"
+
+
+def _listed(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+_Key = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{43}=$")]
 
 
 class Settings(BaseModel):
@@ -50,6 +65,10 @@ class Settings(BaseModel):
     token: str | None = Field(default=None, repr=False)
     """The gateway's tokens, with commas between them."""
     read_token: str | None = Field(default=None, repr=False)
+    answer_private_key: _Key | None = Field(default=None, repr=False)
+    """Signs answers. Give it to the gateway alone."""
+    answer_public_keys: Annotated[tuple[_Key, ...], BeforeValidator(_listed)] = ()
+    """With any, a worker trusts only the answers that one of them has signed."""
     jaeger_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
 
     @classmethod

@@ -7,7 +7,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from handloom import Graph, RoundRobin, Send, node
-from handloom.core.teams.rules import MAX_FAN_OUT
+from handloom.core.patterns.rules import MAX_FAN_OUT
 from tests.patterns.common import gathers, says
 
 

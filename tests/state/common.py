@@ -1,4 +1,4 @@
-from handloom.core.teams.state import changed, value_of
+from handloom.core.shared_state import changed, value_of
 from handloom_contracts.facts import Update
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from handloom.core.teams.state import changed, difference, value_of
+from handloom.core.shared_state import changed, difference, value_of
 from handloom_contracts.facts import Update
 
 

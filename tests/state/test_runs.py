@@ -1,10 +1,11 @@
 """The state's rules, in real runs."""
 
+from typing import Annotated
 from uuid import UUID, uuid4
 
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
 
-from handloom import Graph, node
+from handloom import Agent, Graph, node
 
 
 class Trip(BaseModel):
@@ -49,3 +50,15 @@ async def test_every_run_of_a_thread_sees_the_same_generated_default(run):
     team = Graph("case", [node(name="read")(lambda ctx: str(ctx.state.id))], state=Case)
     first, again, other = [await run(team, thread_id=name) for name in "aab"]
     assert first.output == again.output == first.state["id"] != other.output
+
+
+async def test_a_saved_answer_is_transformed_once(run, provider):
+    class Note(BaseModel):
+        text: Annotated[str, AfterValidator(lambda text: text + "!")]
+
+    class Desk(BaseModel):
+        note: Note | None = None
+
+    provider.script = {"a": ['{"text": "Hi"}']}
+    team = Graph("desk", [Agent("a", "gpt-6-luna", output=Note, save_as="note")], state=Desk)
+    assert (await run(team)).state == {"note": {"text": "Hi!"}}

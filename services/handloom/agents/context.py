@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from copy import deepcopy
 
 from handloom.agents.environment import Environment
+from handloom.core.patterns.rules import leading_to
 from handloom.core.tasks import parent_path
-from handloom.core.teams.rules import leading_to
 from handloom.user_code.context import Context, Failure, OwnCopies, own_copy
 from handloom_contracts.messages import Message
 
@@ -25,6 +25,8 @@ async def context_of(env: Environment, key: str | None = None) -> Context:
                 failures.append(Failure(turn.member or "", failure.reason, failure.detail))
             elif turn.message:
                 results.append(own_copy(await env.load(turn.message)))
+    # A member from another app sees the conversation, and not its caller's state.
+    team = team if team and team.start.app == task.start.app else None
     for name, each in team.progress.state.items() if team else ():
         has_blobs = any(update.blob for update in each)
         field_name = f"{parent_path(env.path)} {name}"
@@ -41,6 +43,9 @@ async def context_of(env: Environment, key: str | None = None) -> Context:
         run_id=env.run_id,
         agent=task.spec.name,
         namespace=task.start.namespace,
+        user=env.thread.owner,
+        labels=dict(env.thread.labels),
+        outlet=env.outlet,
         updates=updates,
         unmerged=[await env.load(each) for each in team.progress.unmerged] if team else [],
         state_type=env.app.state_type(team.spec.name) if team and team.spec.state else None,

@@ -11,7 +11,9 @@ from handloom.core.tasks import NodeTask, TeamTask, parent_path
 from handloom.core.thread import Thread
 from handloom.models import Completion, Model, Prompt
 from handloom.teams.app import App
-from handloom_contracts.facts import Fact
+from handloom.user_code.context import Outlet
+from handloom_contracts.events import Event
+from handloom_contracts.facts import Answered, Asked, Fact
 from handloom_contracts.messages import Message
 from handloom_contracts.values import Bulky
 
@@ -33,6 +35,7 @@ class Environment(ABC):
 
     def __init__(self, app: App, thread_id: str, run_id: str, path: str) -> None:
         self.app, self.thread_id, self.run_id, self.path = app, thread_id, run_id, path
+        self.outlet: Outlet | None = None
         self.heard: Heard = {}
         """A cache for the view, which the steps of a thread may share."""
 
@@ -53,6 +56,12 @@ class Environment(ABC):
         """`name` is the same for every step that reads this list, as it grows."""
         return [await self.load(value) for value in values]
 
+    checks_signatures = False
+
+    def is_signed(self, asked: Event[Asked], answer: Event[Answered]) -> bool:
+        """Whether the answer is genuine. Only asked if `checks_signatures`."""
+        return False
+
     @abstractmethod
     async def complete(self, model: Model, prompt: Prompt, *, shown: bool) -> Completion:
         """Makes the model call that was just announced. If `shown`, its text is streamed."""
@@ -64,6 +73,11 @@ class Environment(ABC):
     @abstractmethod
     async def back_off(self, model: Model, seconds: float, *, shared: bool = False) -> None:
         """Waits `seconds`, and for as long as any replica has been told to leave `model` alone."""
+
+    def is_forged(self, call: Call | None) -> bool:
+        if not (self.checks_signatures and call and call.asked and call.answer):
+            return False
+        return not self.is_signed(call.asked, call.answer)
 
     @property
     def run(self) -> Run:

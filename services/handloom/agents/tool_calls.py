@@ -6,18 +6,18 @@ from copy import deepcopy
 from functools import partial
 from typing import cast
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from handloom.agents.context import context_of
 from handloom.agents.environment import Environment
 from handloom.agents.toolbox import Toolbox
+from handloom.core.calls import Call, State
 from handloom.core.decide import tool_result
 from handloom.core.step import Findings
 from handloom.errors import UsageError
-from handloom.teams.agent import Agent
 from handloom.teams.control_tools import Delegate
 from handloom.teams.function import retry_wait
-from handloom.teams.member import Member
+from handloom.teams.member import Member, Results, ToolUser
 from handloom.tools.base import (
     Arguments,
     Effect,
@@ -31,7 +31,7 @@ from handloom.tools.base import (
 from handloom.user_code.calling import call as call_user
 from handloom.user_code.calling import describe
 from handloom.user_code.context import Context
-from handloom_contracts.facts import Answered, Delegated, Fact, ToolStarted
+from handloom_contracts.facts import Answered, Asked, Called, Delegated, Fact, ToolStarted
 from handloom_contracts.messages import Message, ToolCall
 
 logger = logging.getLogger(__name__)
@@ -53,8 +53,26 @@ async def last_reply(env: Environment) -> Message:
     return await env.load(next(m for m in reversed(env.task.steps) if m.role == "assistant"))
 
 
+async def results_so_far(env: Environment) -> Results:
+    """Each of the step's finished calls, with its result."""
+    made: dict[str | None, ToolCall] = {}
+    results = []
+    for message in [await env.load(each) for each in env.task.steps]:
+        made |= {call.id: call for call in message.calls}
+        if message.role == "tool":
+            results.append((made[message.call_id], message))
+    return results
+
+
+async def resume(env: Environment, asked: Asked) -> None:
+    written = to_json((await env.load(asked.message)).data).decode()
+    made = ToolCall(id=f"call_{asked.request}", name=asked.tool, arguments=written)
+    message = env.task.sign(Message(role="assistant", calls=(made,)))
+    await env.record(Called(message=message, resumes=asked.call))
+
+
 class OpenCall:
-    def __init__(self, agent: Agent, env: Environment, toolbox: Toolbox, key: str) -> None:
+    def __init__(self, agent: ToolUser, env: Environment, toolbox: Toolbox, key: str) -> None:
         self._hooks, self._env, self._tools, self._key = agent.hooks, env, toolbox.tools, key
         self.findings = Findings()
         self._ctx: Context
@@ -63,7 +81,12 @@ class OpenCall:
         env, found = self._env, Findings(checked=True, invalid=True)
         call = env.task.call(self._key)
         made = next(each for each in (await last_reply(env)).calls if each.id == call.id)
-        edited = (await env.load(call.edit)).data if call.edit else None
+        found = found._replace(forged=env.is_forged(call) or await self._is_misled(call, made))
+        if call.state == State.ANSWERED and not found.forged:
+            self.findings = found
+            return
+        edit = call.earlier_edit if found.forged else call.edit
+        edited = (await env.load(edit)).data if edit else None
         self._ctx = await context_of(env, call.key)
         try:
             arguments = edited if isinstance(edited, dict) else arguments_of(made)
@@ -132,6 +155,21 @@ class OpenCall:
         except UsageError as error:
             lost = lost_result(error) if call.started else error_result(describe(error))
             await self._env.record(tool_result(task, call, lost))
+
+    async def _is_misled(self, call: Call, made: ToolCall) -> bool:
+        """Whether a signed approval was given for another call than the one that would be made."""
+        env, asked = self._env, call.asked
+        if not (env.checks_signatures and asked and call.approval):
+            return False
+        if (asked.data.call, asked.data.tool) != (call.key, call.name):
+            return True
+        if call.approval.data.message:
+            return False
+        try:
+            due = (await env.load(call.edit)).data if call.edit else arguments_of(made)
+        except ToolError:
+            return False
+        return to_json(due) != to_json((await env.load(asked.data.message)).data)
 
     def _arguments(self) -> Arguments:
         """A copy, so that one try cannot change what the next is given."""

@@ -9,8 +9,8 @@ from handloom.agents.environment import Environment
 from handloom.core.step import ToolTraits
 from handloom.core.tasks import key_of
 from handloom.errors import UsageError
-from handloom.teams.agent import Agent
-from handloom.teams.control_tools import Delegate, Question, Transfer
+from handloom.teams.control_tools import Delegate, Question, Transfer, Waiting
+from handloom.teams.member import ToolUser
 from handloom.tools.base import BaseTool, Effect
 from handloom_contracts.facts import USER
 
@@ -23,7 +23,7 @@ class Toolbox(NamedTuple):
     traits: dict[str, ToolTraits]
 
 
-async def toolbox_of(agent: Agent, env: Environment) -> Toolbox:
+async def toolbox_of(agent: ToolUser, env: Environment) -> Toolbox:
     tools: dict[str, BaseTool] = {}
     if (team := env.team) and team.spec.pattern.offers_handoffs:
         for target in team.spec.handoffs.get(agent.name, ()):
@@ -39,7 +39,9 @@ async def toolbox_of(agent: Agent, env: Environment) -> Toolbox:
     # A run keeps the topology that it started with, whatever has been deployed since.
     members = env.task.spec.children
     for name, tool in agent.tools.items():
-        if not isinstance(tool, Delegate) or tool.member.name in members:
+        is_gone = isinstance(tool, Delegate) and tool.member.name not in members
+        # The run that makes a background call has this agent alone.
+        if not is_gone and not (isinstance(tool, Transfer) and env.run.request.data.resumes):
             tools[name] = tool
     for tool in tools.values():
         if tool not in _known:
@@ -53,6 +55,8 @@ def _traits_of(tool: BaseTool) -> ToolTraits:
             return ToolTraits("transfer", target=tool.target)
         case Question():
             return ToolTraits("question", approver=USER, request_timeout=tool.timeout)
+        case Waiting():
+            return ToolTraits("wait", target=tool.signal, request_timeout=tool.seconds)
         case Effect():
             parameters = tool.schema.parameters
             return ToolTraits(
@@ -66,6 +70,7 @@ def _traits_of(tool: BaseTool) -> ToolTraits:
                 recoverable=tool.recover is not None,
                 keyed=tool.keyed,
                 retries=tool.retries,
+                background=tool.background,
                 ends_turn=tool.ends_turn,
             )
     return ToolTraits("delegate")

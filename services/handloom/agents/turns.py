@@ -116,7 +116,9 @@ async def _screened(agent: Agent, env: Environment, message: Message) -> Message
 
 
 async def _saved(agent: Agent, env: Environment, outcome: Outcome) -> Outcome:
-    if not agent.save_as or not outcome.message:
+    # The run that makes a background call does not have the state of a nested team.
+    stateless = env.run.request.data.resumes and not env.run.root.spec.state
+    if not agent.save_as or not outcome.message or stateless:
         return outcome
-    update = state_update(await context_of(env), {agent.save_as: outcome.message.value})
+    update = state_update(await context_of(env), {agent.save_as: agent.saved(outcome.message)})
     return outcome.model_copy(update={"update": update})

@@ -34,14 +34,14 @@ class View(NamedTuple):
 
 async def view_of(env: Environment, longest_result: int) -> View:
     task = env.task
-    me, team = task.spec.name, None if task.start.assignment.private else env.team
+    me, team = (task.start.app, task.spec.name), None if task.start.assignment.private else env.team
     turns = team.progress.conversation.turns if team else ()
     reader = _Reader(env, turns, longest_result)
 
     summary, summarised = task.summary, task.start.key
     if not summary and team:
         # A chooser's turns are among the results, but not in the conversation.
-        earlier = turns if me in team.spec.names else team.progress.results
+        earlier = turns if task.spec.name in team.spec.names else team.progress.results
         if own := next((turn for turn in reversed(earlier) if _has_summary(turn, me)), None):
             summary, summarised = own.summary, own.key
     first, covered = (summary.turns, summary.steps) if summary else (0, 0)
@@ -49,7 +49,7 @@ async def view_of(env: Environment, longest_result: int) -> View:
     older = [
         Block(
             await reader.own(turn, covered if turn.key == summarised else 0)
-            if turn.member == me
+            if (turn.app, turn.member) == me
             else env.heard.get(turn.key) or await reader.heard(turn),
             number,
         )
@@ -139,8 +139,9 @@ class _Reader:
         return {name.casefold() for name in (*members, *(t.member or "" for t in self._turns))}
 
 
-def _has_summary(turn: Turn, me: str) -> bool:
-    return bool(turn.summary and turn.order and turn.member == me and not turn.order.private)
+def _has_summary(turn: Turn, me: tuple[str, str]) -> bool:
+    is_mine = (turn.app, turn.member) == me
+    return bool(turn.summary and turn.order and is_mine and not turn.order.private)
 
 
 def _is_worth_keeping(turn: Turn) -> bool:

@@ -8,8 +8,8 @@ from handloom.bus.bus import Bus
 from handloom.client.following import Follower
 from handloom.client.threads import no_thread, open_thread
 from handloom.core.fold import evolve
+from handloom.core.shared_state import value_of
 from handloom.core.tasks import NodeTask
-from handloom.core.teams.state import value_of
 from handloom.core.thread import Thread
 from handloom.core.views.requests import Request, request_of
 from handloom.core.views.status import Activity, activity_of

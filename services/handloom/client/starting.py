@@ -40,6 +40,8 @@ class RunOptions(TypedDict, total=False):
     budget: Budget | None
     limits: Mapping[str, int]
     max_steps: int
+    user: str | None
+    labels: Mapping[str, str]
     traceparent: str | None
     """By default, that of the caller's current span."""
 
@@ -70,6 +72,8 @@ async def submit(engine: Engine, request: StartRequest, traceparent: str | None)
         config=request.config,
         max_steps=request.max_steps,
         if_busy=request.if_busy,
+        user=request.user,
+        labels=request.labels,
     )
     caller = traceparent if traceparent and _TRACEPARENT.fullmatch(traceparent) else None
     log = engine.open(thread_id)
@@ -94,10 +98,10 @@ async def thread_for(engine: Engine, request: StartRequest) -> str | None:
     run_id = checked_id(request.request_id, "request id")
     # Handloom 0.1 put the request on the thread of the same name. A repeat must find it there.
     first = await _recorded(engine, run_id, run_id)
-    if first and (first.format, first.task) == (1, request.team):
+    if first and (first.format, first.task, request.user) == (1, request.team, None):
         return run_id
     # A repeat comes to the same name, and nobody else's thread or request does.
-    return sha256(to_json([request.team, run_id])).hexdigest()[:24]
+    return sha256(to_json([request.team, run_id, request.user])).hexdigest()[:24]
 
 
 async def _recorded(engine: Engine, thread_id: str, run_id: str) -> Event[Fact] | None:

@@ -4,18 +4,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from handloom.core.calls import Call
-from handloom_contracts.facts import Answered, Asked
+from handloom_contracts.facts import Answered, Asked, WaitStarted
 from handloom_contracts.messages import Message
 
 
 @dataclass(frozen=True)
 class RunCode:
-    """Run the node's function, whose result ends the step."""
+    """Run the node's own code, which ends the step or opens a call."""
 
 
 @dataclass(frozen=True)
 class CallModel:
     """Ask the agent's model what comes next."""
+
+
+@dataclass(frozen=True)
+class Resume:
+    """Open again a background call that has been answered."""
+
+    asked: Asked
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,9 @@ class Recover:
 
 @dataclass(frozen=True)
 class Ask:
-    request: Asked
+    """Ask a person, or wait for a signal."""
+
+    request: Asked | WaitStarted
 
 
 @dataclass(frozen=True)
@@ -72,9 +81,9 @@ class Fail:
 
 @dataclass(frozen=True)
 class Wait:
-    """There is nothing to do until a person or a delegate has answered."""
+    """There is nothing to do until a person, a signal or a delegate has answered."""
 
 
-StepAction = RunCode | CallModel | Split | Finish | Fail
+StepAction = RunCode | CallModel | Resume | Split | Finish | Fail
 CallAction = CheckCall | RunTool | Recover | Delegate | FinishCall
 Action = StepAction | CallAction | Ask | Wait

@@ -31,6 +31,8 @@ class State(StrEnum):
     AWAITING_ANSWER = auto()
     ANSWERED = auto()
     """A person has rejected it, or has given its result."""
+    AWAITING_SIGNAL = auto()
+    SIGNALLED = auto()
     DELEGATING = auto()
     DELEGATED = auto()
     RETURNED = auto()
@@ -44,6 +46,8 @@ class Trigger(StrEnum):
     ASK_OUTCOME = auto()
     APPROVE = auto()
     REPLY_OR_REJECT = auto()
+    WAIT = auto()
+    SIGNAL = auto()
     DELEGATE = auto()
     START_DELEGATE = auto()
     END_DELEGATE = auto()
@@ -53,23 +57,31 @@ class Trigger(StrEnum):
 
 _UNSTARTED = (State.NEW, State.APPROVED)
 _ACTIONABLE = (*_UNSTARTED, State.RUNNING, State.CUT_OFF)
+_ASKABLE = (*_ACTIONABLE, State.ANSWERED)
+"""An answer whose signature does not hold is asked for again."""
 _AWAITING = (State.AWAITING_APPROVAL, State.AWAITING_OUTCOME, State.AWAITING_ANSWER)
 _OPEN = tuple(state for state in State if state != State.FINISHED)
 
 TABLE: list[tuple[tuple[State, ...], Trigger, State]] = [
     (_ACTIONABLE, Trigger.START, State.RUNNING),
-    (_ACTIONABLE, Trigger.ASK_APPROVAL, State.AWAITING_APPROVAL),
-    (_ACTIONABLE, Trigger.ASK_OUTCOME, State.AWAITING_OUTCOME),
-    (_UNSTARTED, Trigger.ASK_QUESTION, State.AWAITING_ANSWER),
+    (_ASKABLE, Trigger.ASK_APPROVAL, State.AWAITING_APPROVAL),
+    (_ASKABLE, Trigger.ASK_OUTCOME, State.AWAITING_OUTCOME),
+    ((*_UNSTARTED, State.ANSWERED), Trigger.ASK_QUESTION, State.AWAITING_ANSWER),
     ((State.AWAITING_APPROVAL, State.AWAITING_OUTCOME), Trigger.APPROVE, State.APPROVED),
     (_AWAITING, Trigger.REPLY_OR_REJECT, State.ANSWERED),
+    (_UNSTARTED, Trigger.WAIT, State.AWAITING_SIGNAL),
+    ((State.AWAITING_SIGNAL,), Trigger.SIGNAL, State.SIGNALLED),
     (_UNSTARTED, Trigger.DELEGATE, State.DELEGATING),
     ((State.DELEGATING,), Trigger.START_DELEGATE, State.DELEGATED),
     ((State.DELEGATED,), Trigger.END_DELEGATE, State.RETURNED),
     (_OPEN, Trigger.FINISH, State.FINISHED),
     # A retry takes up a call from the state in which the run's end found it.
     ((State.RUNNING, State.AWAITING_OUTCOME), Trigger.RETRY_RUN, State.CUT_OFF),
-    ((State.AWAITING_APPROVAL, State.AWAITING_ANSWER), Trigger.RETRY_RUN, State.NEW),
+    (
+        (State.AWAITING_APPROVAL, State.AWAITING_ANSWER, State.AWAITING_SIGNAL),
+        Trigger.RETRY_RUN,
+        State.NEW,
+    ),
     ((State.RETURNED,), Trigger.RETRY_RUN, State.DELEGATED),
 ]
 
@@ -96,6 +108,8 @@ class Call(NamedTuple):
     """The answer to `asked`."""
     earlier_edit: Message | None = None
     """Arguments that a person edited for an earlier request, or an earlier try."""
+    wait: Event[facts.WaitStarted] | None = None
+    signal: facts.Signalled | None = None
     delegation: facts.Delegated | None = None
     returned: Turn | None = None
     result: Message | None = None
@@ -106,6 +120,11 @@ class Call(NamedTuple):
     def request(self) -> Event[facts.Asked] | None:
         """The request that is still open."""
         return self.asked if self.state in _AWAITING else None
+
+    @property
+    def expires(self) -> datetime | None:
+        """When its request or its wait runs out."""
+        return expiry(self.wait if self.state == State.AWAITING_SIGNAL else self.request)
 
     @property
     def approval(self) -> Event[facts.Answered] | None:
@@ -126,13 +145,13 @@ class Call(NamedTuple):
 
     @property
     def waits(self) -> bool:
-        """It needs something of a person or a delegate, and nothing of its step."""
-        return self.state not in (*_ACTIONABLE, State.ANSWERED, State.FINISHED)
+        """It needs a person, a signal or a delegate, and nothing of its step."""
+        return self.state not in (*_ASKABLE, State.FINISHED)
 
     @property
     def due(self) -> bool:
-        """A delegate is to be started, or its answer recorded."""
-        return self.state in (State.DELEGATING, State.RETURNED)
+        """A delegate is to be started, or its answer or a signal is to become the result."""
+        return self.state in (State.DELEGATING, State.RETURNED, State.SIGNALLED)
 
     def moved(self, trigger: Trigger, **changes: Any) -> "Call":
         if not (state := _NEXT.get((self.state, trigger))):
@@ -147,6 +166,9 @@ def evolve(call: Call, event: Event[facts.Fact], halted: bool) -> Call:
             return call.moved(
                 Trigger.START, started=event.time, in_doubt=False, earlier_edit=call.edit
             )
+        case facts.Asked() if fact.background:
+            # The thread takes the request over, and the step goes on to finish the call.
+            return call
         case facts.Asked():
             return call.moved(
                 _ASKS[fact.kind],
@@ -159,6 +181,8 @@ def evolve(call: Call, event: Event[facts.Fact], halted: bool) -> Call:
         case facts.Answered():
             trigger = Trigger.APPROVE if fact.decision == "approve" else Trigger.REPLY_OR_REJECT
             return call.moved(trigger, answer=event)
+        case facts.WaitStarted():
+            return call.moved(Trigger.WAIT, wait=event)
         case facts.Delegated():
             return call.moved(Trigger.DELEGATE, delegation=fact, started=event.time)
     interrupted = call.returned.failure if call.returned else halted
@@ -176,7 +200,7 @@ def retried(call: Call) -> Call:
     return call._replace(state=state, result=None, returned=None, interrupted_in=None)
 
 
-def expiry(request: Event[facts.Asked] | None) -> datetime | None:
+def expiry(request: Event[facts.Asked | facts.WaitStarted] | None) -> datetime | None:
     if request is None or request.data.seconds is None:
         return None
     return request.time + timedelta(seconds=request.data.seconds)

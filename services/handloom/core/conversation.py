@@ -30,6 +30,7 @@ class Turn(NamedTuple):
     summary: Compacted | None = None
     key: str = ""
     """Of its task."""
+    app: str = ""
 
     @property
     def member(self) -> str | None:
@@ -48,6 +49,8 @@ class Turn(NamedTuple):
 
     @property
     def incomplete(self) -> bool:
+        if isinstance(self.outcome, Failed):
+            return self.outcome.incomplete
         return isinstance(self.outcome, TeamEnded) and self.outcome.status == "incomplete"
 
     @property

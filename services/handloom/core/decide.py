@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from handloom.core.calls import Call, expiry
+from handloom.core.calls import Call
+from handloom.core.inputs import background
+from handloom.core.patterns import rules
 from handloom.core.patterns.moves import End, Give
 from handloom.core.run import Run
 from handloom.core.tasks import NodeTask, Task, TeamTask, child_path
-from handloom.core.teams import rules
 from handloom.core.thread import Proposal, Thread
 from handloom_contracts import facts
+from handloom_contracts.events import Event
 from handloom_contracts.facts import Assignment, Fact, Order
 from handloom_contracts.messages import Message
 from handloom_contracts.topology import NodeSpec
@@ -24,6 +26,8 @@ def decide(thread: Thread) -> list[Proposal]:
     if thread.withdrawn:
         ended = facts.RunEnded(status="cancelled", reason="cancelled", detail="It never started.")
         return [Proposal(run_id, "", ended) for run_id in sorted(thread.withdrawn)]
+    if thread.pending and (owed_runs := list(background.owed_runs(thread))):
+        return owed_runs
     if not (run := thread.run):
         return [Proposal(r.run, r.data.team.name, facts.RunStarted()) for r in thread.queue[:1]]
     if run.cancel and not (run.root.halt and run.root.halt.fact.interrupt):
@@ -39,23 +43,35 @@ def decide(thread: Thread) -> list[Proposal]:
 
 def overdue(thread: Thread, now: datetime) -> list[Proposal]:
     """What is owed because time has passed: at most one event, as that may end the others."""
-    if not thread.run or not thread.alarms or (first := min(thread.alarms))[0] > now:
+    if not (alarms := thread.alarms) or (first := min(alarms))[0] > now:
         return []
-    time, task = first[0], thread.run.tasks[first[1]]
-    fact: Fact
+    time, name = first
+    if not (run := thread.run) or name in thread.pending:
+        asked = thread.pending[name].asked
+        return [Proposal(asked.run, asked.task, _unanswered(asked))]
+    return [Proposal(run.id, name, _timed_out(run.task(name), time))]
+
+
+def _timed_out(task: Task, time: datetime) -> Fact:
     if isinstance(task, TeamTask):
         detail = f"Team {task.spec.name!r} ran past its deadline. Retry, or allow more seconds."
-        fact = facts.Halted(status="failed", reason="deadline", detail=detail, interrupt=True)
-    elif task.alarm == time:
-        fact = facts.Abandoned() if task.halt else _resume(task)
-    else:
-        requests = filter(None, (call.request for call in task.calls.values()))
-        request = next(each for each in requests if expiry(each) == time)
-        reason = Message(role="user", text="Nobody answered in time.")
-        fact = facts.Answered(
-            request=request.data.request, decision="reject", by="timeout", message=reason
-        )
-    return [Proposal(thread.run.id, task.path, fact)]
+        return facts.Halted(status="failed", reason="deadline", detail=detail, interrupt=True)
+    if task.alarm == time:
+        return facts.Abandoned() if task.halt else _resume(task)
+    call = next(call for call in task.calls.values() if call.expires == time)
+    if call.request:
+        return _unanswered(call.request)
+    if call.wait and (signal := call.wait.data.signal):
+        text = f"Timed out: no signal {signal!r} came within {call.wait.data.seconds:g} seconds."
+        return tool_result(task, call, Message(role="tool", text=text, failed=True))
+    return tool_result(task, call, Message(role="tool", text="The time has passed."))
+
+
+def _unanswered(asked: Event[facts.Asked]) -> facts.Answered:
+    reason = Message(role="user", text="Nobody answered in time.")
+    return facts.Answered(
+        request=asked.data.request, decision="reject", by="timeout", message=reason
+    )
 
 
 def steering(thread: Thread) -> facts.Steered | None:
@@ -76,7 +92,7 @@ def _of_team(thread: Thread, run: Run, team: TeamTask) -> _Owed:
         else:
             status: facts.Status = "incomplete" if wave.failed.incomplete else "failed"
             yield _end(team, End(failure.reason, failure.detail, status))
-    elif run.steps > run.max_steps:
+    elif run.steps > run.max_steps and (wave or not isinstance(rules.next_move(run, team), End)):
         detail = f"The run took its {run.max_steps} steps. Retry with a higher max_steps."
         halted = facts.Halted(status="incomplete", reason="max_steps", detail=detail)
         yield run.root.path, halted
@@ -128,7 +144,7 @@ def _of_node(node: NodeTask) -> _Owed:
     elif due := [call for call in calls if call.due]:
         number = node.children
         for call in due:
-            if call.returned:
+            if call.returned or call.signal:
                 yield node.path, _close(node, call, "")
             elif call.delegation:
                 number += 1
@@ -143,7 +159,7 @@ def _resume(node: NodeTask) -> facts.Assigned:
 
 
 def _close(node: NodeTask, call: Call, reason: str) -> facts.ToolFinished:
-    """The result of a call that no worker will report: a delegate's, or a halted one."""
+    """The result of a call that no worker will report: from a delegate, a signal or a halt."""
     turn = call.returned
     if turn and turn.failure and turn.incomplete:
         text = f"{turn.member} did not finish ({turn.failure.reason}): {turn.failure.detail}"
@@ -153,8 +169,10 @@ def _close(node: NodeTask, call: Call, reason: str) -> facts.ToolFinished:
         text = f"{turn.member} failed ({turn.failure.reason}): {turn.failure.detail}"
     elif turn and turn.handoff:
         text = f"{turn.member} tried to hand off, which a member called as a tool cannot do."
-    elif turn:
-        said = turn.message or Message(role="tool")
+    elif turn or call.signal:
+        arrived = f"The signal {call.signal.name!r} arrived." if call.signal else ""
+        source = turn or call.signal
+        said = (source and source.message) or Message(role="tool", text=arrived)
         answer = Message(
             role="tool", text=said.text, data=said.data, media=said.media, blob=said.blob
         )

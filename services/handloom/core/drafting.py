@@ -6,10 +6,14 @@ That is why a hop is one append, and why no second write can be lost.
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 from handloom.core import fold
 from handloom.core.decide import decide, overdue
+from handloom.core.inputs import ownership
+from handloom.core.run import Run
 from handloom.core.tasks import NodeTask, Task, key_of, parent_path
 from handloom.core.thread import Proposal, Thread
 from handloom_contracts import facts, subjects
@@ -65,10 +69,19 @@ def draft_owed(thread: Thread, stamp: Stamp, owed: list[Proposal] | None = None)
 
 
 def _event(thread: Thread, attributes: dict[str, Any], fact: Fact) -> Event[Fact]:
+    to_release = None
     to = subjects.CONTROL if isinstance(fact, facts.Input) else None
     if fact.next and thread.run:
-        to = subjects.address(thread.run.request.data.app, fact.next.member)
-    return event_class(fact.type)(**attributes, to=to, data=fact)
+        app = _app_of(thread.run, fact.next)
+        to, release = subjects.address(app, fact.next.member), thread.run.releases.get(app)
+        to_release = None if release == attributes["release"] else release
+    return event_class(fact.type)(**attributes, to=to, torelease=to_release, data=fact)
+
+
+def _app_of(run: Run, order: facts.Assignment) -> str:
+    parent = run.task(parent_path(order.task))
+    member = parent.spec.children.get(order.member)
+    return (member and member.app) or parent.start.app
 
 
 def _attributes(thread: Thread, proposal: Proposal, stamp: Stamp, event_id: str) -> dict[str, Any]:
@@ -76,6 +89,15 @@ def _attributes(thread: Thread, proposal: Proposal, stamp: Stamp, event_id: str)
     fact, task = proposal.fact, thread.task(proposal.run, proposal.task)
     node = task if isinstance(task, NodeTask) else None
     journalled = isinstance(fact, facts.Journal)
+    if isinstance(fact, facts.RunRequested):
+        thread = ownership.claimed(thread, fact)
+    elif isinstance(fact, facts.Erased):
+        thread = Thread(position=thread.position)
+    app, release = task.start.app if task else None, None
+    if run := thread.run:
+        if app and node and isinstance(fact, facts.Metered | facts.ToolStarted | facts.Asked):
+            release = run.releases.get(app)
+        app = None if app == run.request.data.app else app
     return {
         "specversion": "1.0",
         "id": event_id,
@@ -90,10 +112,19 @@ def _attributes(thread: Thread, proposal: Proposal, stamp: Stamp, event_id: str)
         "namespace": task.start.namespace if task else _new_namespace(thread, proposal),
         "agent": node.spec.name if node else None,
         "model": _model(fact, node),
+        "app": app,
+        "release": release,
+        "user": thread.owner,
+        "labels": _query(*thread.labels.items()) if thread.labels else None,
         "attempt": proposal.attempt if journalled else None,
         "worker": proposal.worker if journalled else None,
         "traceparent": _traceparent(thread, proposal, task, event_id),
     }
+
+
+@lru_cache(maxsize=1024)
+def _query(*labels: tuple[str, str]) -> str:
+    return urlencode(labels)
 
 
 def _new_namespace(thread: Thread, proposal: Proposal) -> str:
@@ -105,8 +136,8 @@ def _new_namespace(thread: Thread, proposal: Proposal) -> str:
 
 
 def _model(fact: Fact, node: NodeTask | None) -> str | None:
-    if isinstance(fact, facts.ModelStarted):
-        return fact.model
+    if isinstance(fact, facts.ModelStarted | facts.Reported):
+        return fact.model or None
     if isinstance(fact, facts.Metered) and fact.usage and node and node.model_call:
         return node.model_call.data.model
     return None

@@ -6,11 +6,12 @@ in the log, so a stored thread folds the same however the patterns change. An ev
 fit raises `MisfitEventError`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import reduce
-from typing import cast
+from typing import Any, cast
 
 from handloom.core import journal, reopening, tree
+from handloom.core.inputs import adoption, background, ownership, signals
 from handloom.core.run import Run
 from handloom.core.thread import Fork, Thread
 from handloom.errors import MisfitEventError
@@ -76,6 +77,8 @@ def _apply_to_run(run: Run, event: Event[Fact]) -> Run:
             return tree.halt(run, event.task, fact, event.time)
         case facts.Abandoned():
             return tree.abandon(run, event.task)
+        case facts.Adopted():
+            return adoption.adopt(run, fact)
         case facts.StopRequested():
             return run._replace(stop_requested=True)
         case facts.RunPaused():
@@ -84,12 +87,15 @@ def _apply_to_run(run: Run, event: Event[Fact]) -> Run:
             return journal.record(run, event)
 
 
-def _requested(thread: Thread, event: Event[Fact]) -> Thread:
-    request = cast("Event[facts.RunRequested]", event)
+def _requested(thread: Thread, request: Event[facts.RunRequested]) -> Thread:
+    thread = ownership.claimed(thread, request.data)
     if request.data.if_busy == "interrupt":
-        unheard = (r.data.message for r in thread.queue if r.run not in thread.withdrawn)
+        # A run that makes an approved call is no message of the user's, so none replaces it.
+        queued = [each for each in thread.queue if not each.data.resumes]
+        current = [thread.run.request] if thread.run and not thread.run.request.data.resumes else []
+        unheard = (each.data.message for each in queued if each.run not in thread.withdrawn)
         thread = thread._replace(unheard=(*thread.unheard, *unheard))
-        for earlier in (*thread.queue, *([thread.run.request] if thread.run else [])):
+        for earlier in (*queued, *current):
             thread = _cancel(thread, earlier.run, "interrupted", "A newer message replaced it.")
     return thread._replace(queue=(*thread.queue, request), seen=thread.seen.insert(request.run))
 
@@ -115,7 +121,7 @@ def _dequeue(thread: Thread, run_id: str) -> tuple[Thread, Event[facts.RunReques
 def _started(thread: Thread, event: Event[Fact]) -> Thread:
     thread, request = _dequeue(thread, event.run)
     run = tree.start_run(request, thread.carryover, thread.unheard)
-    return thread._replace(run=run, unheard=(), retryable=None)
+    return _drop_stale(thread._replace(run=run, unheard=(), retryable=None))
 
 
 def _steered(thread: Thread, event: Event[Fact]) -> Thread:
@@ -126,10 +132,16 @@ def _steered(thread: Thread, event: Event[Fact]) -> Thread:
 def _ended(thread: Thread, event: Event[Fact]) -> Thread:
     run = thread.run
     if not run or run.id != event.run:
-        return _dequeue(thread, event.run)[0]
+        return _drop_stale(_dequeue(thread, event.run)[0])
     can_go_on = cast("facts.RunEnded", event.data).status in ("failed", "incomplete")
     carryover = tree.end_run(run, thread.carryover)
-    return thread._replace(run=None, carryover=carryover, retryable=run if can_go_on else None)
+    return _drop_stale(
+        thread._replace(run=None, carryover=carryover, retryable=run if can_go_on else None)
+    )
+
+
+def _drop_stale(thread: Thread) -> Thread:
+    return background.drop_stale(signals.drop_stale(thread))
 
 
 def _retry_requested(thread: Thread, event: Event[Fact]) -> Thread:
@@ -144,7 +156,14 @@ def _forked(thread: Thread, event: Event[Fact]) -> Thread:
     fork = Fork(thread.fork.source, event.position, fact.ask_first, frozenset(fact.in_doubt))
     if run:
         run = reopening.doubt(reopening.reissue(run, event.time), fork.in_doubt)
-    return thread._replace(run=run, fork=fork)
+    pending = {
+        key: each._replace(asked=each.asked.model_copy(update={"time": event.time}))
+        for key, each in thread.pending.items()
+    }
+    # A note may name something outside, such as a remote context, which is the source's own.
+    return thread._replace(
+        run=run, fork=fork, pending=pending, notes={} if fork.source else thread.notes
+    )
 
 
 def _restored(thread: Thread, event: Event[Fact]) -> Thread:
@@ -152,7 +171,37 @@ def _restored(thread: Thread, event: Event[Fact]) -> Thread:
     return thread._replace(run=run, restored_at=event.position)
 
 
-_ON_THREAD = {
+def _asked(thread: Thread, event: Event[facts.Asked]) -> Thread:
+    run = journal.record(_under_way(thread), event)
+    thread = thread._replace(run=run)
+    return background.defer(thread, run, event) if event.data.background else thread
+
+
+def _answered(thread: Thread, event: Event[facts.Answered]) -> Thread:
+    if event.data.request in thread.pending:
+        return background.answer(thread, event)
+    return thread._replace(run=journal.record(_under_way(thread), event))
+
+
+def _called(thread: Thread, event: Event[facts.Called]) -> Thread:
+    run = journal.record(_under_way(thread), event)
+    if (note := event.data.note) is not None:
+        task = run.node(event.task)
+        thread = thread._replace(notes={**thread.notes, (task.start.app, task.spec.name): note})
+    return background.resume(thread, run, event) if event.data.resumes else thread._replace(run=run)
+
+
+def _wait_started(thread: Thread, event: Event[Fact]) -> Thread:
+    return signals.deliver(thread._replace(run=journal.record(_under_way(thread), event)))
+
+
+_ON_THREAD: dict[type[Fact], Callable[[Thread, Any], Thread]] = {
+    facts.Asked: _asked,
+    facts.Answered: _answered,
+    facts.Withdrawn: background.withdraw,
+    facts.Called: _called,
+    facts.WaitStarted: _wait_started,
+    facts.Signalled: signals.arrive,
     facts.RunRequested: _requested,
     facts.CancelRequested: _cancel_requested,
     facts.RunStarted: _started,

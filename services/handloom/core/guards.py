@@ -2,23 +2,17 @@
 
 from datetime import datetime
 
-from handloom.core.calls import expiry
+from handloom.core.inputs import answers, background, ownership, signals
 from handloom.core.patterns.moves import out_of_turns
+from handloom.core.patterns.rules import is_cut_off
 from handloom.core.reopening import reopen
 from handloom.core.tasks import NodeTask, TeamTask
 from handloom.core.teams import budgets
-from handloom.core.teams.rules import is_cut_off
 from handloom.core.thread import Proposal, Thread
-from handloom.errors import ConflictError, HandloomError, NotFoundError
+from handloom.errors import ConflictError, HandloomError, NotFoundError, UsageError
 from handloom_contracts import facts
 
 MAX_QUEUED = 100
-
-_ANSWERS = {
-    "approval": ("approve", "reject"),
-    "question": ("reply", "reject"),
-    "outcome_unknown": ("approve", "reply", "reject"),
-}
 
 
 class SupersededError(HandloomError):
@@ -51,7 +45,10 @@ def _admit_step(thread: Thread, proposal: Proposal) -> None:
     fact, node = proposal.fact, thread.task(proposal.run, proposal.task)
     if not thread.run or not isinstance(node, NodeTask):
         raise SupersededError
-    if isinstance(fact, facts.ToolFinished | facts.ToolStarted | facts.Delegated | facts.Asked):
+    if isinstance(
+        fact,
+        facts.ToolFinished | facts.ToolStarted | facts.Delegated | facts.Asked | facts.WaitStarted,
+    ):
         call = node.calls.get(fact.call)
         if call.result if call else fact.call != node.start.key:
             raise AlreadyRecordedError
@@ -59,18 +56,37 @@ def _admit_step(thread: Thread, proposal: Proposal) -> None:
         return
     if not holds(node, proposal.attempt or 0, proposal.worker):
         raise SupersededError
+    if proposal.release and proposal.release != thread.run.releases.get(
+        node.start.app, proposal.release
+    ):
+        raise SupersededError
     # The earlier attempt has written since this one began, so it is alive and keeps the task.
     if node.attempt != proposal.attempt and 0 < proposal.since < node.written:
         raise SupersededError
+    if isinstance(fact, facts.Reported):
+        # What has been spent is recorded, whatever the budget or a halt says.
+        return
     if isinstance(fact, facts.Metered) and fact.usage and not node.model_call:
         raise SupersededError
     if isinstance(fact, facts.Steered) and all(r.run != fact.request for r in thread.queue):
         raise AlreadyRecordedError
     if (node.halt or thread.run.cancel) and not isinstance(fact, facts.Metered | facts.Abandoned):
         raise HaltedError
+    if isinstance(fact, facts.Asked) and fact.background:
+        _admit_background(thread, fact)
     price = budgets.price_of(fact)
     if price and (overrun := budgets.overrun(thread.run, node.path, price)):
         raise OverBudgetError(*overrun)
+
+
+def _admit_background(thread: Thread, fact: facts.Asked) -> None:
+    if any(each.asked.data.background == fact.background for each in thread.pending.values()):
+        raise AlreadyRecordedError
+    if len(thread.pending) >= background.MAX_PENDING:
+        raise UsageError(
+            f"The thread has {background.MAX_PENDING} calls pending, which is the limit. "
+            "Wait until some have been answered."
+        )
 
 
 def holds(node: NodeTask, attempt: int, worker: str | None) -> bool:
@@ -89,6 +105,8 @@ def _admit_input(thread: Thread, proposal: Proposal, now: datetime) -> None:
         raise NotFoundError("This thread was erased. Use another thread id.")
     if thread.copying and not isinstance(fact, facts.Forked):
         raise ConflictError("This thread is an unfinished copy. Repeat the fork or the import.")
+    if isinstance(fact, facts.RunRequested):
+        ownership.admit(thread, fact)
     under_way = run is not None and run.id == proposal.run
     match fact:
         case facts.RunRequested() if proposal.run in thread.seen:
@@ -106,7 +124,17 @@ def _admit_input(thread: Thread, proposal: Proposal, now: datetime) -> None:
         case facts.Forked() if not thread.copying:
             raise ConflictError("This thread is live already.")
         case facts.Answered():
-            _admit_answer(thread, proposal, fact, now)
+            answers.admit(thread, proposal, fact, now)
+        case facts.Withdrawn() if not ((p := thread.pending.get(fact.request)) and p.request):
+            raise ConflictError(f"Request {fact.request!r} is not pending in the background.")
+        case facts.Signalled() if fact.id in thread.seen_signals:
+            raise AlreadyRecordedError
+        case facts.Signalled():
+            signals.admit(thread, proposal)
+        case facts.Adopted() if not (
+            run and under_way and run.releases.get(fact.app) == fact.previous
+        ):
+            raise SupersededError
 
 
 def _admit_retry(thread: Thread, fact: facts.RetryRequested, now: datetime) -> None:
@@ -116,23 +144,11 @@ def _admit_retry(thread: Thread, fact: facts.RetryRequested, now: datetime) -> N
         )
     run = reopen(thread.retryable, fact, now)
     if run.steps > run.max_steps:
-        raise ConflictError(f"The run has taken {run.steps} steps. Retry with a higher max_steps.")
+        raise ConflictError(
+            f"The run has taken {run.max_steps} steps. Retry with a higher max_steps."
+        )
     innermost = [task for task in run.tasks.values() if not task.open]
     spent = [task for task in innermost if isinstance(task, TeamTask) and is_cut_off(run, task)]
-    if spent and len(spent) == len(innermost):
+    only_teams = all(isinstance(task, TeamTask) for task in run.tasks.values())
+    if only_teams and len(spent) == len(innermost):
         raise ConflictError(out_of_turns(min(spent, key=lambda team: team.path)))
-
-
-def _admit_answer(thread: Thread, proposal: Proposal, fact: facts.Answered, now: datetime) -> None:
-    node = thread.task(proposal.run, proposal.task)
-    call = node.asking(fact.request) if isinstance(node, NodeTask) and not node.halt else None
-    if not call or not (asked := call.request):
-        raise ConflictError(f"Request {fact.request!r} is not open. Each is answered only once.")
-    if (expires := expiry(asked)) and expires <= now:
-        raise ConflictError(f"Request {fact.request!r} expired unanswered, so it is rejected.")
-    if fact.role == facts.USER and asked.data.audience != facts.USER:
-        raise ConflictError(f"Request {fact.request!r} is for staff, and a user cannot answer it.")
-    if fact.role == facts.USER and fact.decision == "approve" and fact.message:
-        raise ConflictError("A user cannot edit a call's arguments. Approve or reject it as it is.")
-    if fact.decision not in (allowed := _ANSWERS[asked.data.kind]):
-        raise ConflictError(f"Request {fact.request!r} takes one of: {', '.join(allowed)}.")

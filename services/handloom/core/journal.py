@@ -17,7 +17,11 @@ from handloom_contracts.messages import Message
 def close_model_call(run: Run, event: Event[facts.Fact]) -> Run:
     """If the event is the outcome of a model call, closes that call and charges its usage."""
     fact = event.data
-    if not isinstance(fact, facts.Metered) or fact.usage is None:
+    if (
+        not isinstance(fact, facts.Metered)
+        or fact.usage is None
+        or isinstance(fact, facts.Reported)
+    ):
         return run
     node = run.node(event.task)
     if not node.model_call:
@@ -42,7 +46,16 @@ def _record(node: NodeTask, event: Event[facts.Fact]) -> NodeTask:
         case facts.ModelStarted():
             return node._replace(model_call=cast("Event[facts.ModelStarted]", event))
         case facts.ModelReplied():
-            return _replied(node, fact, event.id)
+            return _replied(node, fact.message, fact.feedback, event.id)
+        case facts.Called():
+            return _replied(node, fact.message, None, event.id)
+        case facts.Progressed():
+            return node
+        case facts.Reported():
+            used = (
+                node.usage + fact.usage if node.usage and fact.usage else fact.usage or node.usage
+            )
+            return node._replace(usage=used, model=fact.model or node.model)
         case facts.ModelFailed():
             return node._replace(model_failures=(*node.model_failures, fact))
         case facts.Compacted():
@@ -61,25 +74,31 @@ def _call_of(node: NodeTask, fact: facts.Fact) -> Call:
     match fact:
         case facts.Asked() if fact.call == node.start.key:
             return node.calls.get(fact.call) or Call(fact.call)
-        case facts.Asked() | facts.ToolStarted() | facts.ToolFinished() | facts.Delegated():
+        case (
+            facts.Asked()
+            | facts.ToolStarted()
+            | facts.ToolFinished()
+            | facts.Delegated()
+            | facts.WaitStarted()
+        ):
             return node.call(fact.call)
         case facts.Answered() if call := node.asking(fact.request):
             return call
     raise MisfitEventError(f"{node.path} has no place for {fact.type}")
 
 
-def _replied(node: NodeTask, fact: facts.ModelReplied, event_id: str) -> NodeTask:
-    steps = [fact.message]
-    if fact.feedback:
-        steps.append(Message(role="user", text=fact.feedback, agent=node.spec.name))
+def _replied(node: NodeTask, message: Message, feedback: str | None, event_id: str) -> NodeTask:
+    steps = [message]
+    if feedback:
+        steps.append(Message(role="user", text=feedback, agent=node.spec.name))
     # Providers reuse call ids, so a call is known by the event that holds it.
-    made = [Call(key_of(event_id, call.id), call.id, call.name) for call in fact.message.calls]
+    made = [Call(key_of(event_id, call.id), call.id, call.name) for call in message.calls]
     return node._replace(
         steps=node.steps.plus(steps),
         calls={call.key: call for call in made},
         finished_calls=(),
         replies=node.replies + 1,
-        refusals=node.refusals + bool(fact.feedback),
+        refusals=node.refusals + bool(feedback),
         suspicions=0,
         model_failures=(),
     )

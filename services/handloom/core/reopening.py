@@ -14,13 +14,18 @@ from handloom_contracts.facts import RetryRequested
 
 def reopen(ended: Run, retry: RetryRequested, now: datetime) -> Run:
     """The run, with the tasks and calls that did not finish open again."""
-    run = Run(ended.request, retry.max_steps or ended.max_steps, unfinished=ended.unfinished)
+    run = Run(
+        ended.request,
+        retry.max_steps or ended.max_steps,
+        unfinished=ended.unfinished,
+        releases=ended.releases,
+    )
     budgeted = retry.team or ended.root.spec.name
     tasks: list[Task] = [ended.root]
     while tasks:
         task = _reopened(tasks.pop(), now)
         if retry.limits:
-            task = task._replace(spec=with_limits(task.spec, retry.limits))  # type: ignore[arg-type]
+            task = task._replace(spec=with_limits(task.spec, retry.limits))  # type: ignore[type-var, arg-type]
         if isinstance(task, NodeTask):
             task, beneath = _retried_node(task)
         else:
@@ -64,7 +69,7 @@ def _retried_node(old: NodeTask) -> tuple[NodeTask, list[str]]:
     delegates = [call.returned.path for call in interrupted if call.returned]
     again = {call.key: calls.retried(call) for call in old.finished_calls}
     steps = Series(old.steps[:kept])
-    return node._replace(steps=steps, calls=again, open=len(delegates)), delegates
+    return node._replace(steps=steps, calls=again, replies=1, open=len(delegates)), delegates
 
 
 def reissue(run: Run, now: datetime) -> Run:
@@ -92,9 +97,9 @@ def doubt(run: Run, keys: Collection[str]) -> Run:
 
 
 def _asked_anew(call: Call, now: datetime) -> Call:
-    if not call.request:
-        return call
-    return call._replace(asked=call.request.model_copy(update={"time": now}))
+    if call.request:
+        return call._replace(asked=call.request.model_copy(update={"time": now}))
+    return call._replace(wait=call.wait and call.wait.model_copy(update={"time": now}))
 
 
 def _reopened(task: Task, now: datetime) -> Task:

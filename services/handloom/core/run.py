@@ -1,19 +1,18 @@
 """A run under way: its open tasks, by path."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
 from rpds import HashTrieMap, HashTrieSet
 
-from handloom.core.calls import expiry
 from handloom.core.tasks import NodeTask, Task, TeamTask, parent_path
 from handloom.errors import MisfitEventError
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Asked, Halted, RunRequested
 
 Alarm = tuple[datetime, str]
-"""When something may fall due, and the path of the task that it concerns."""
+"""When something may fall due, and the path of its task, or the id of its background request."""
 
 
 class Run(NamedTuple):
@@ -32,6 +31,8 @@ class Run(NamedTuple):
     stop_requested: bool = False
     unfinished: "HashTrieMap[str, Task]" = HashTrieMap()
     """The tasks that ended without completing, as they stood, for a retry."""
+    releases: Mapping[str, str] = {}
+    """The release that runs each app's part."""
     paused: bool = False
 
     @property
@@ -103,5 +104,5 @@ class Run(NamedTuple):
 def _alarms(task: Task) -> list[Alarm]:
     alarms = [(task.alarm, task.path)] if task.alarm else []
     if isinstance(task, NodeTask) and task.calls:
-        alarms += [(at, task.path) for call in task.calls.values() if (at := expiry(call.request))]
+        alarms += [(at, task.path) for call in task.calls.values() if (at := call.expires)]
     return alarms

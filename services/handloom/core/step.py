@@ -1,5 +1,6 @@
 """What a step does next. Whether an effect may run, or run again, is decided here alone."""
 
+import json
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -8,21 +9,29 @@ from pydantic_core import to_json
 from handloom.core import actions
 from handloom.core.actions import Action
 from handloom.core.calls import Call, State
+from handloom.core.inputs.answers import may_answer
 from handloom.core.tasks import NodeTask, TeamTask, key_of
+from handloom.core.teams import budgets
 from handloom.core.thread import Thread
 from handloom.errors import UsageError
-from handloom_contracts.facts import STAFF, Asked, RequestKind
+from handloom_contracts.facts import STAFF, USER, Asked, RequestKind, WaitStarted
 from handloom_contracts.messages import Message
 
 DECLINED = "Declined: this reply already hands to"
 """How the result of a reply's second handoff begins."""
 _RESTORED = "This run was restored from a backup. The lost server may have made this call already."
+_FORGED = "The last answer had no valid signature, so it was ignored."
+_CHANGED = "The tool's parameters changed after it was asked."
+_PENDING = (
+    "Pending: this call waits for approval, and has not been made. It will be made by itself if it "
+    "is approved, so do not call it again. Tell the user, and go on."
+)
 
 
 class ToolTraits(NamedTuple):
     """What a tool's declaration says, as data."""
 
-    kind: Literal["effect", "transfer", "delegate", "question"]
+    kind: Literal["effect", "transfer", "delegate", "question", "wait"]
     parameters: dict[str, Any] | None = None
     fingerprint: str = ""
     """It changes when the meaning of the parameters does."""
@@ -36,13 +45,15 @@ class ToolTraits(NamedTuple):
     retries: int = 0
     ends_turn: bool = False
     target: str = ""
-    """Whom a transfer hands to."""
+    """Whom a transfer hands to, or which signal a wait is for."""
+    background: bool = False
 
 
 class NodeTraits(NamedTuple):
     """What a node's declaration says, as data."""
 
-    kind: Literal["code", "agent", "human"]
+    kind: Literal["code", "calling", "agent", "human"]
+    """A calling node is like an agent, with code in the model's place."""
     tools: Mapping[str, ToolTraits] = {}
     max_turns: int = 0
     max_repairs: int = 0
@@ -62,6 +73,8 @@ class Findings(NamedTuple):
     invalid: bool = False
     """The refusal is about the arguments or the tool's name, and does not come from a hook."""
     needs_approval: bool = False
+    forged: bool = False
+    """The call's answer is not signed, or not for these arguments, so it counts as none."""
     tries: int = 0
     result: Message | None = None
     """Of the latest try or recovery. None if that left the outcome unknown."""
@@ -94,18 +107,29 @@ def next_action(step: Step) -> Action:
         call = step.task.calls.get(step.call)
         return _for_call(step, call) if call and not call.result else actions.Wait()
     if step.node.kind == "code":
-        return actions.RunCode()
-    return _for_agent(step) if step.node.kind == "agent" else _for_human(step)
+        return _run_code(step)
+    return _for_human(step) if step.node.kind == "human" else _for_agent(step)
+
+
+def _run_code(step: Step) -> Action:
+    overrun = step.thread.run and budgets.overrun(step.thread.run, step.task.path)
+    return actions.Fail(*overrun) if overrun else actions.RunCode()
 
 
 def _for_human(step: Step) -> Action:
-    if call := step.task.calls.get(step.task.start.key):
+    call = step.task.calls.get(step.task.start.key)
+    if call and not step.findings.forged:
         return actions.Finish(call) if call.answer else actions.Wait()
     task, team, node = step.task, step.team, step.node
     heard = team.progress.conversation.messages if team and not task.start.brief else ()
     question = heard[-1] if heard and not task.start.assignment.private else task.start.goal
     return _ask(
-        step, Call(task.start.key), "question", question, node.answerer, node.request_timeout
+        step,
+        call or Call(task.start.key),
+        "question",
+        question,
+        node.answerer,
+        node.request_timeout,
     )
 
 
@@ -117,11 +141,16 @@ def _for_agent(step: Step) -> Action:
         transfers = [call.key for call in ready if _is_transfer(step, call)]
         others = [[call.key] for call in ready if call.key not in transfers]
         return actions.Split([transfers, *others]) if ready else actions.Wait()
+    if node.kind == "calling":
+        return _run_code(step)
+    if (pending := step.thread.resumed) and not task.steps:
+        return actions.Resume(pending.asked.data)
     if task.finished_calls and node.ends_after_calls:
         return actions.Finish()
     good = [call for call in task.finished_calls if call.result and not call.result.failed]
     endings = [call for call in good if _is_transfer(step, call)]
-    endings += [call for call in good if (tool := node.tools.get(call.name)) and tool.ends_turn]
+    made = [call for call in good if call.result and call.result.text != _PENDING]
+    endings += [call for call in made if (tool := node.tools.get(call.name)) and tool.ends_turn]
     if endings:
         return actions.Finish(endings[0])
     name = task.spec.name
@@ -148,10 +177,13 @@ def _for_call(step: Step, call: Call) -> Action:
             return actions.FinishCall(_with_edit_noted(result, call, found))
     if call.waits:
         return actions.Wait()
-    if call.state == State.ANSWERED and call.answer:
-        return actions.FinishCall(call.answer.data)
     if not found.checked:
         return actions.CheckCall()
+    if found.forged and call.asked and call.asked.data.kind != "question":
+        kind = "outcome_unknown" if call.started else call.asked.data.kind
+        return _ask_about(step, call, kind, _FORGED)
+    if call.state == State.ANSWERED and call.answer and not found.forged:
+        return actions.FinishCall(call.answer.data)
     if found.refusal is not None or not tool:
         return _for_refused(step, call, found.refusal or "")
     if tool.kind == "effect":
@@ -175,6 +207,9 @@ def _for_refused(step: Step, call: Call, refusal: str) -> Action:
 def _for_control(step: Step, call: Call, tool: ToolTraits) -> Action:
     if tool.kind == "delegate":
         return actions.Delegate()
+    if tool.kind == "wait":
+        wait = WaitStarted(call=call.key, signal=tool.target, seconds=tool.request_timeout)
+        return actions.Ask(wait)
     if tool.kind == "question":
         question = Message(role="assistant", text=(step.findings.arguments or {})["question"])
         return _ask(step, call, "question", question, tool.approver, tool.request_timeout)
@@ -187,10 +222,13 @@ def _for_control(step: Step, call: Call, tool: ToolTraits) -> Action:
 def _for_effect(step: Step, call: Call, tool: ToolTraits) -> Action:
     found = step.findings
     again: RequestKind = "outcome_unknown" if call.started else "approval"
-    if found.needs_approval and not call.approval:
+    if call.approval and call.asked:
+        if not may_answer(call.approval.data.role, _approver(step, tool, call.asked.data.kind)):
+            return _ask_about(step, call, again)
+        if call.asked.data.fingerprint not in ("", tool.fingerprint):
+            return _ask_about(step, call, again, _CHANGED)
+    elif found.needs_approval:
         return _ask_about(step, call, again)
-    if call.approval and call.asked and call.asked.data.fingerprint not in ("", tool.fingerprint):
-        return _ask_about(step, call, again, "The tool's parameters changed after it was asked.")
 
     if call.may_have_run and not found.result:
         if tool.recoverable and not found.recovery:
@@ -215,18 +253,33 @@ def _for_effect(step: Step, call: Call, tool: ToolTraits) -> Action:
     return actions.RunTool()
 
 
-def _ask_about(step: Step, call: Call, kind: RequestKind, problem: str = "") -> actions.Ask:
+def _approver(step: Step, tool: ToolTraits | None, kind: RequestKind) -> str:
+    """Only the tool's own rule can send a request to the user, and no unknown outcome is theirs."""
+    if not tool or not step.findings.needs_approval:
+        return STAFF
+    return STAFF if tool.approver == USER and kind != "approval" else tool.approver
+
+
+def _ask_about(step: Step, call: Call, kind: RequestKind, problem: str = "") -> Action:
     """A request that shows the call's arguments."""
     found, tool = step.findings, step.node.tools.get(call.name)
     shown = Message(role="assistant", data=found.arguments or {})
-    if problem and call.asked and call.edit != call.earlier_edit:
+    if problem and call.asked and call.edit != call.earlier_edit and not found.forged:
         shown = call.asked.data.message
-    # Only the tool's own rule can send a request to the user.
-    by_rule = kind == "approval" and found.needs_approval
-    approver = tool.approver if tool and by_rule else STAFF
+    about: dict[str, Any] = {"problem": problem}
+    if tool:
+        about |= {"parameters": tool.parameters, "fingerprint": tool.fingerprint}
+    elif call.asked:
+        about["fingerprint"] = call.asked.data.fingerprint
+    if tool and tool.background and kind == "approval" and not call.may_have_run:
+        said = json.dumps(shown.model_dump(mode="json"), sort_keys=True)
+        about["background"] = key_of(step.task.start.app, step.task.spec.name, call.name, said)
+        if any(
+            p.asked.data.background == about["background"] for p in step.thread.pending.values()
+        ):
+            return actions.FinishCall(Message(role="tool", text=_PENDING))
     seconds = tool.request_timeout if tool and kind == "approval" else None
-    about = {"parameters": tool.parameters, "fingerprint": tool.fingerprint} if tool else {}
-    return _ask(step, call, kind, shown, approver, seconds, problem=problem, **about)
+    return _ask(step, call, kind, shown, _approver(step, tool, kind), seconds, **about)
 
 
 def _ask(
@@ -238,10 +291,14 @@ def _ask(
     seconds: float | None,
     **more: Any,
 ) -> actions.Ask:
+    # A call can ask more than once, and an answer must reach only the request that it was for.
+    request_id = key_of(call.key, str(step.thread.position))[:12]
+    if step.findings.forged and call.asked and call.asked.data.message == message:
+        # Whoever was shown the request before the forgery can still answer it.
+        request_id = call.asked.data.request
     return actions.Ask(
         Asked(
-            # A call can ask more than once, and an answer must reach only the request it was for.
-            request=key_of(call.key, str(step.thread.position))[:12],
+            request=request_id,
             kind=kind,
             call=call.key,
             tool=call.name,

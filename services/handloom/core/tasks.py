@@ -14,7 +14,7 @@ from rpds import HashTrieMap
 
 from handloom.core.calls import Call
 from handloom.core.conversation import Conversation, Turn
-from handloom.core.teams.state import SharedState
+from handloom.core.shared_state import SharedState
 from handloom.errors import MisfitEventError
 from handloom.series import Series
 from handloom_contracts.events import Event
@@ -56,6 +56,7 @@ class Start(NamedTuple):
     key: str
     time: datetime
     namespace: str
+    app: str
     goal: Message
     """The brief, or else the goal of the task above."""
     brief: Message | None = None

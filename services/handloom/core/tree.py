@@ -6,6 +6,7 @@ from handloom.core.calls import Trigger
 from handloom.core.conversation import Conversation, Turn
 from handloom.core.journal import with_call
 from handloom.core.run import Run
+from handloom.core.shared_state import changed
 from handloom.core.tasks import (
     Halt,
     NodeTask,
@@ -19,7 +20,6 @@ from handloom.core.tasks import (
     parent_path,
 )
 from handloom.core.teams.progress import advance
-from handloom.core.teams.state import changed
 from handloom.core.thread import Carryover
 from handloom.errors import MisfitEventError
 from handloom_contracts.events import Event
@@ -46,9 +46,11 @@ def start_run(request: Event[RunRequested], last: Carryover, unheard: tuple[Mess
     if own := last.progress if last.team == spec.name else last.others.get(spec.name):
         progress = progress._replace(state=own.state, unmerged=own.unmerged, previous=own.previous)
     assignment = Assignment(member=spec.name, task=spec.name)
-    start = Start(assignment, key_of(request.id), request.time, spec.name, message)
+    start = Start(
+        assignment, key_of(request.id), request.time, spec.name, request.data.app, message
+    )
     root = TeamTask(spec.name, spec, start, progress, alarm=deadline_of(spec, request.time))
-    return Run(request, request.data.max_steps).put(root)
+    return Run(request, request.data.max_steps, releases=request.data.releases).put(root)
 
 
 def end_run(run: Run, last: Carryover) -> Carryover:
@@ -93,12 +95,13 @@ def assign(run: Run, assignment: Assignment, event: Event[Fact]) -> Run:
         conversation = Conversation()
 
     goal = brief or parent.start.goal
+    app = spec.app or parent.start.app
     namespace, key = parent.start.namespace, key_of(event.id, path)
     if isinstance(spec, NodeSpec):
-        start = Start(assignment, key, event.time, namespace, goal, brief)
+        start = Start(assignment, key, event.time, namespace, app, goal, brief)
         child: Task = NodeTask(path, spec, start, event.position, halt=parent.halt)
     else:
-        start = Start(assignment, key, event.time, f"{namespace}/{spec.name}", goal, brief)
+        start = Start(assignment, key, event.time, f"{namespace}/{spec.name}", app, goal, brief)
         if brief or not conversation.turns:
             conversation = conversation.plus([Turn(goal)])
         deadline = deadline_of(spec, event.time)
@@ -146,7 +149,15 @@ def close(run: Run, path: str, outcome: Outcome) -> Run:
     steps, summary = (task.steps, task.summary) if isinstance(task, NodeTask) else ((), None)
     order = start.assignment
     turn = Turn(
-        outcome.message, order, outcome, int(number), start.brief, steps, summary, start.key
+        outcome.message,
+        order,
+        outcome,
+        int(number),
+        start.brief,
+        steps,
+        summary,
+        start.key,
+        start.app,
     )
     run = run.without(path)
     if turn.failure:

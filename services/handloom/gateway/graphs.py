@@ -1,6 +1,6 @@
 """A team as nested boxes with arrows, ready to be drawn."""
 
-from handloom.teams.diagram import arrows
+from handloom.core.patterns.rules import arrows
 from handloom_contracts.topology import NodeSpec, Spec
 from handloom_contracts.values import Value
 

@@ -6,9 +6,9 @@ from handloom.models.clients import close_clients
 from handloom.models.errors import ErrorKind, ModelError, retry_delay
 from handloom.models.model import Model, as_model
 from handloom.models.prompt import Completion, OutputSchema, Prompt, ToolSchema
-from handloom.models.request.tokens import bound, estimate_tokens
 from handloom.models.request.turns import ReplyTurn
 from handloom.models.settings import Price
+from handloom.models.tokens import bound, estimate_tokens
 from handloom_contracts.messages import Usage
 
 __all__ = [

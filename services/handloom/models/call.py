@@ -15,12 +15,12 @@ from handloom.models.model import Model
 from handloom.models.prompt import Completion, Prompt
 from handloom.models.providers import COMPATIBLE, has_open_weights
 from handloom.models.request import media
-from handloom.models.request.tokens import estimate_tokens, was_cut
 from handloom.models.response.failures import AttemptError, from_exception
 from handloom.models.response.reply import Charge, ListenerError, Reply
 from handloom.models.sdks import adapter_for
 from handloom.models.settings import ModelSettings
 from handloom.models.text import blank
+from handloom.models.tokens import estimate_tokens, was_cut
 from handloom_contracts.messages import Message, Usage
 
 logger = logging.getLogger(__name__)

@@ -1,6 +1,7 @@
 """An agent: a model, its instructions and its tools."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
@@ -11,23 +12,22 @@ from handloom.models import Model, OutputSchema, as_model, warm_up
 from handloom.teams import answers
 from handloom.teams.control_tools import Delegate, Scope, Transfer
 from handloom.teams.hooks import Hooks, Veto
-from handloom.teams.member import Member, Node
+from handloom.teams.member import Member, Results, ToolUser
+from handloom.teams.state import Answer
 from handloom.tools.base import BaseTool, Toolset
 from handloom.tools.function import Tool
 from handloom.user_code.context import Context
 from handloom.user_code.options import checked_count, checked_list
 from handloom.user_code.values import as_message, jsonable
 from handloom_contracts.facts import Outcome, Replied
-from handloom_contracts.messages import Message, ToolCall
+from handloom_contracts.messages import Message
 from handloom_contracts.topology import NodeSpec
 
 LONGEST_RESULT = 200_000
 """Characters of one tool result that a model is shown."""
 
-Results = list[tuple[ToolCall, Message]]
 
-
-class Agent(Node):
+class Agent(ToolUser):
     """A member that a model speaks for.
 
     `output` is a pydantic model that the answer must fit, and `save_as` a field of the team's state
@@ -130,6 +130,13 @@ class Agent(Node):
         elif not reply.text.strip() and not reply.media:
             raise Veto("Your reply was empty. Answer again.")
         return Replied(message=reply)
+
+    def saved(self, message: Message) -> object:
+        """What `save_as` writes. A typed answer is given whole, so it is validated only once."""
+        if self._output and message.data is not None:
+            with suppress(Veto):
+                return Answer(answers.parse(message.text, self._output), message.data)
+        return message.value
 
     def conclude_calls(self, step: Step, reply: Message, results: Results) -> Outcome:
         """The outcome of a reply whose calls end the turn."""

@@ -21,10 +21,6 @@ _MOST_STARTS = 64
 _LONGEST_LITERAL = 20_000
 
 
-def without_thinking(text: str) -> str:
-    return text.rpartition("</think>")[2].strip()
-
-
 def values_in(text: str) -> Iterator[Any]:
     """Each outermost object or array, among prose and code fences, or as a Python literal."""
     decoder, end = json.JSONDecoder(strict=False), 0

@@ -21,8 +21,16 @@ _FINISHED = ("finish", "finished", "done", "end")
 _LABELLED = re.compile(
     rf"^\W{{0,9}}(?:{'|'.join(_KEYS)})[\w ]{{0,40}}\W{{0,9}}[:=](.*)$", re.I | re.M
 )
-_DENIAL = re.compile(r"\b(not|no|never|cannot)\b|n['\u2019]t\b", re.I)
-_PRAISE = re.compile(r"\b(finish(ed)?|done|completed?|answered|already)\b", re.I)
+_DENIAL = re.compile(
+    r"\b(not|no|never|cannot|не|нет|nicht|kein\w*|pas|non|não|मत)\b|n['\u2019]t\b"
+    r"|[不别別没沒未勿]|ない|ません|ไม่|อย่า|नहीं|않|아니|아닙|말고|못",
+    re.I,
+)
+_PRAISE = re.compile(
+    r"\b(finish(ed)?|done|completed?|answered|already)\b"
+    r"|完成|已经|已經|完了|เสร็จ|แล้ว|पूरा|चुक|완료|끝|이미",
+    re.I,
+)
 
 
 def roster(step: Step, names: Sequence[str]) -> str:
@@ -60,9 +68,7 @@ class Chooser(Agent):
 
 def read_choice(text: str, options: Sequence[str]) -> dict[str, str]:
     """Its `next`, `brief` and `reason`. Raises `Veto` unless exactly one option is meant."""
-    said = dict(_choices_in(text, options)) or {
-        _option(answers.without_thinking(text), options): {}
-    }
+    said = dict(_choices_in(text, options)) or {_option(text.strip(), options): {}}
     choice, fields = said.popitem()
     if said or not choice:
         raise Veto(
@@ -102,7 +108,8 @@ def _option(text: str, options: Sequence[str]) -> str | None:
         )
     }
     # "The writer has finished" names a worker, and does not ask for it.
-    doubtful = _DENIAL.search(text) or (FINISH not in found and _PRAISE.search(text))
+    rest = text.replace(min(found), " ") if found else text
+    doubtful = _DENIAL.search(rest) or (FINISH not in found and _PRAISE.search(rest))
     return found.pop() if len(found) == 1 and not doubtful else None
 
 

@@ -1,4 +1,4 @@
-"""Tools that run no code. They move control: to another member, to a delegate or to a person."""
+"""Tools that run no code. They move control: to another member, a delegate, a person or a wait."""
 
 from typing import Generic, Literal, Protocol, TypeVar
 
@@ -81,6 +81,14 @@ class Question(BaseTool):
 
     def check(self, arguments: Arguments) -> None:
         validated(_Question, arguments)
+
+
+class Waiting(BaseTool):
+    """Its result is a signal, or with no signal's name, only that the time has passed."""
+
+    def __init__(self, name: str, description: str, signal: str, seconds: float | None) -> None:
+        super().__init__(name, description, {"type": "object", "properties": {}})
+        self.signal, self.seconds = signal, seconds
 
 
 def handoff(

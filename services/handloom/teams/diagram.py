@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from itertools import count
 
-from handloom.core.teams.rules import arrows
+from handloom.core.patterns.rules import arrows
 from handloom_contracts.topology import NodeSpec, Spec, TeamSpec
-
-__all__ = ["arrows", "mermaid"]
 
 
 def mermaid(team: TeamSpec) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Final
 
+from handloom.core.patterns.rules import MAX_FAN_OUT, too_wide
+from handloom.core.shared_state import value_of
 from handloom.core.step import Step
-from handloom.core.teams.rules import MAX_FAN_OUT, too_wide
-from handloom.core.teams.state import value_of
 from handloom.errors import StepError
 from handloom.teams.function import NodeFunction
 from handloom.teams.member import CodeNode, Member, name_of

@@ -3,17 +3,26 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
+from pydantic_core import to_json
 
 from handloom.core.step import NodeTraits, Step
 from handloom.teams.control_tools import Delegate, Scope
+from handloom.teams.hooks import Hooks
+from handloom.tools.base import BaseTool, Toolset
 from handloom.user_code.context import Context
 from handloom.user_code.options import checked_name, checked_seconds
-from handloom_contracts.facts import Outcome
+from handloom_contracts.facts import Called, Outcome
+from handloom_contracts.messages import Message, ToolCall
 from handloom_contracts.topology import NodeSpec, Spec
+
+Results = list[tuple[ToolCall, Message]]
 
 
 class Member(ABC):
+    on_timeout: "Member | str | None" = None
+    """For a wait, who runs in place of what would follow it."""
+
     def __init__(self, name: str, description: str) -> None:
         self.name = checked_name(name)
         self.description = description
@@ -74,6 +83,35 @@ class CodeNode(Node):
 
     @abstractmethod
     async def run(self, ctx: Context, step: Step) -> Outcome: ...
+
+
+class ToolUser(Node):
+    """A node whose step is a journal of tool calls."""
+
+    tools: dict[str, BaseTool]
+    toolsets: Sequence[Toolset] = ()
+    hooks: Sequence[Hooks] = ()
+
+
+class CallingNode(ToolUser):
+    """Its code chooses its calls, as a model would, and they are journalled in the same way."""
+
+    traits = NodeTraits("calling")
+
+    def __init__(self, name: str, description: str, tools: Sequence[BaseTool]) -> None:
+        super().__init__(name, description)
+        self.tools = {tool.name: tool for tool in tools}
+
+    @abstractmethod
+    async def proceed(self, ctx: Context, step: Step, results: Results) -> Outcome | Called:
+        """The outcome or the next call, given all the step's calls so far and their results."""
+
+    def call(
+        self, step: Step, tool: str, arguments: JsonValue = None, *, note: JsonValue = None
+    ) -> Called:
+        written = to_json(arguments or {}).decode()
+        made = ToolCall(id=f"call_{len(step.task.steps)}", name=tool, arguments=written)
+        return Called(message=step.task.sign(Message(role="assistant", calls=(made,))), note=note)
 
 
 def name_of(member: "Member | str") -> str:

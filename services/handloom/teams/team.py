@@ -7,7 +7,7 @@ from typing import TypedDict, get_args
 from handloom.errors import UsageError
 from handloom.teams.control_tools import Scope
 from handloom.teams.helpers import Judge, Reducer
-from handloom.teams.member import Member, Node, name_of
+from handloom.teams.member import Member, name_of
 from handloom.teams.state import StateType
 from handloom.teams.stop import Stop, as_stop
 from handloom.user_code.context import Context
@@ -33,6 +33,8 @@ class TeamOptions(TypedDict, total=False):
     """How often a cycle may give the same output before it is stopped. 3 by default."""
     on_limit: OnLimit
     """With "finish", reaching the turn limit or the loop check completes the team."""
+    speakers: Sequence[Member | str]
+    """In the outermost team, the members whose replies the user sees as they are written."""
     answer_from: Member | str | None
     """The member whose last reply is the output. By default, whoever answered last."""
 
@@ -45,7 +47,12 @@ class Team(Member):
         if unknown := options.keys() - TeamOptions.__annotations__.keys():
             raise UsageError(f"{type(self).__name__} {name!r} takes no option {min(unknown)!r}.")
         self.members = by_name(name, members)
-        self.helpers: list[Node] = []
+        self.helpers: list[Member] = []
+        waits = list(self.members.values())
+        for wait in waits:
+            if isinstance(other := wait.on_timeout, Member) and other not in self.children():
+                self._take_in(other)
+                waits.append(other)
         self.max_turns = checked_count(name, "its turn limit", max_turns)
         self._budget = options.get("budget")
         if not isinstance(self._budget, Budget | None):
@@ -60,6 +67,9 @@ class Team(Member):
         )
         answer_from = options.get("answer_from")
         self._answer_from = self.member(answer_from, "answer_from") if answer_from else None
+
+        speakers = listed(options.get("speakers", ()))
+        self._speakers = tuple(self.member(each, "speakers") for each in speakers)
 
         self._stop = None
         if stop := options.get("stop"):
@@ -82,6 +92,10 @@ class Team(Member):
     def handoffs(self) -> dict[str, tuple[str, ...]]:
         """Whom each member may hand to."""
         return {}
+
+    def _take_in(self, member: Member) -> None:
+        """Adds what runs only after a wait has timed out, and so takes no ordinary turn."""
+        self.helpers.append(member)
 
     def state_shape(self) -> StateShape | None:
         if not (state := self.state_type):
@@ -114,7 +128,13 @@ class Team(Member):
         return list(leaving) if scope == "team" else []
 
     def spec(self) -> TeamSpec:
-        handoffs = self.handoffs()
+        handoffs = dict(self.handoffs())
+        for wait in self.children():
+            if other := wait.on_timeout:
+                target = (
+                    other.name if isinstance(other, Member) else self.member(other, "on_timeout")
+                )
+                handoffs[wait.name] = (target,)
         for name, member in self.members.items():
             if barred := [t for t in member.hands_to("team") if t not in handoffs.get(name, ())]:
                 raise UsageError(
@@ -137,6 +157,7 @@ class Team(Member):
             state=self.state_shape(),
             budget=self._budget,
             answer_from=self._answer_from,
+            speakers=self._speakers,
         )
 
 

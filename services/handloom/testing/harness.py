@@ -1,6 +1,7 @@
 """A whole deployment for one test: a private server, a scripted provider, a worker and a client."""
 
 import os
+import threading
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +17,8 @@ from handloom.teams.member import Member
 from handloom.testing.provider.script import Script
 from handloom.testing.provider.server import ScriptedProvider
 from handloom.worker import serve
+
+_alone = threading.Lock()
 
 
 class Harness:
@@ -35,6 +38,9 @@ class Harness:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
+            if not _alone.acquire(blocking=False):
+                raise UsageError("Another Harness is running in this process. Close it first.")
+            stack.callback(_alone.release)
             data = stack.enter_context(TemporaryDirectory(prefix="handloom-"))
             url = stack.enter_context(local_server(Path(data)))
             stack.enter_context(self.provider)

@@ -27,7 +27,9 @@ from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact
 from handloom_contracts.messages import Message
 
-_OF_A_CALL = facts.ToolStarted | facts.ToolFinished | facts.Delegated | facts.Asked
+_OF_A_CALL = (
+    facts.ToolStarted | facts.ToolFinished | facts.Delegated | facts.Asked | facts.WaitStarted
+)
 _NOT_THE_CODES_DOING = ("timeout", "poison", "budget_")
 
 
@@ -69,10 +71,10 @@ def _is_chosen(task: NodeTask, fact: Fact) -> bool:
     """By the node's code, and not by the world."""
     if isinstance(fact, _OF_A_CALL):
         call = task.calls.get(fact.call)
-        return not call or not (call.started or call.may_have_run)
+        return not call or not (call.started or call.may_have_run or call.waits)
     if isinstance(fact, facts.Failed) and fact.reason.startswith(_NOT_THE_CODES_DOING):
         return False
-    return isinstance(fact, facts.ModelStarted) or (
+    return isinstance(fact, facts.ModelStarted | facts.Called) or (
         isinstance(fact, facts.Outcome) and not fact.usage
     )
 

@@ -118,7 +118,11 @@ def _replies(events: Sequence[Event[Fact]]) -> dict[int, Event[Fact]]:
     for event in events:
         if isinstance(event.data, facts.ModelStarted):
             announced[event.run, event.task] = event.position
-        elif isinstance(event.data, facts.Metered) and event.data.usage:
+        elif (
+            isinstance(event.data, facts.Metered)
+            and event.data.usage
+            and event.data.type != facts.Reported.type
+        ):
             replies[announced[event.run, event.task]] = event
     return replies
 
@@ -126,7 +130,7 @@ def _replies(events: Sequence[Event[Fact]]) -> dict[int, Event[Fact]]:
 def _as_today(app: App, event: Event[Fact]) -> Event[Fact]:
     """With today's topology, and no longer marked as a copy."""
     fact = event.data
-    if isinstance(fact, facts.RunRequested):
+    if isinstance(fact, facts.RunRequested) and not fact.resumes:
         if not (team := app.teams.get(fact.team.name)):
             raise NotFoundError(
                 f"The export is of team {fact.team.name!r}, and today's code has only: "

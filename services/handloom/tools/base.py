@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypedDict
+from typing import Any, TypedDict
 
 from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, NoDefault
@@ -13,13 +13,12 @@ from handloom.models import ToolSchema
 from handloom.user_code.calling import call, describe
 from handloom.user_code.context import Context
 from handloom.user_code.options import (
-    checked_choice,
     checked_count,
     checked_seconds,
     checked_tool_name,
 )
 from handloom.user_code.values import as_message, is_finite
-from handloom_contracts.facts import AUDIENCES, STAFF
+from handloom_contracts.facts import STAFF
 from handloom_contracts.messages import Message
 
 Arguments = dict[str, Any]
@@ -56,10 +55,12 @@ class ToolOptions(TypedDict, total=False):
     """A call that was cut off may be made again, with the same `ctx.idempotency_key`."""
     read_only: bool
     """It changes nothing. So it is idempotent, and a fork calls it without asking."""
-    approver: Literal["staff", "user"]
-    """Who answers its approvals: staff by default, or the user whom the thread serves."""
+    approver: str
+    """Who answers its approvals: "staff" by default, a role such as "finance", or "user"."""
     approval: bool | Callable[[Arguments], Any]
     """Whether a person must approve each call, or a rule on its arguments that says so."""
+    background: bool
+    """The model hears that the call is pending, and the conversation goes on meanwhile."""
     approval_timeout: float | None
     """Seconds after which a request that nobody has answered is rejected."""
     recover: Callable[..., Any] | None
@@ -91,9 +92,12 @@ class Effect(BaseTool, ABC):
                 f"Tool {name!r} is read_only, which implies idempotent. If it changes something, "
                 "give it read_only=False."
             )
-        self.approver = checked_choice(name, "approver", options.get("approver", STAFF), AUDIENCES)
+        self.approver = options.get("approver", STAFF)
+        if not isinstance(self.approver, str) or not self.approver.strip():
+            raise UsageError(f"Tool {name!r}: approver must be 'staff', 'user' or a role's name.")
+        self.background = options.get("background", False)
         # Naming an approver would otherwise guard nothing, in silence.
-        self.approval = options.get("approval", "approver" in options)
+        self.approval = options.get("approval", "approver" in options or self.background)
         self.approval_timeout = checked_seconds(
             name, "approval_timeout", options.get("approval_timeout")
         )

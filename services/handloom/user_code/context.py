@@ -6,14 +6,27 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, overload
 
-from handloom.core.teams.state import value_of
+from handloom.core.shared_state import value_of
+from handloom.errors import UsageError
 from handloom_contracts.facts import Update
-from handloom_contracts.messages import Message
+from handloom_contracts.messages import Message, Usage
+
+LONGEST_PROGRESS = 1000
 
 
 class StateReader(Protocol):
     def build(self, values: Mapping[str, Any]) -> Any:
         """The state as its declared type."""
+
+
+class Outlet(Protocol):
+    """Where a step's news goes while its code runs."""
+
+    def stream(self, text: str) -> None: ...
+
+    def progress(self, text: str) -> None: ...
+
+    def report(self, usage: Usage, model: str) -> None: ...
 
 
 class Failure(NamedTuple):
@@ -79,12 +92,41 @@ class Context:
     run_id: str
     agent: str
     namespace: str
+    user: str | None = None
+    """The thread's owner."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    outlet: Outlet | None = field(default=None, repr=False)
     updates: Mapping[str, Sequence[Update]] = field(repr=False)
     unmerged: Sequence[Update] = field(repr=False)
     state_type: StateReader | None = field(repr=False)
+
+    def stream(self, text: str) -> None:
+        """Shows a further piece of this step's reply. What the step returns is what is stored."""
+        if self.outlet and text:
+            self.outlet.stream(_as_text(text))
+
+    def progress(self, text: str) -> None:
+        """Tells everyone who follows the run, the user included, how far this step has come."""
+        if self.outlet:
+            self.outlet.progress(_as_text(text)[:LONGEST_PROGRESS])
+
+    def report(self, usage: Usage, model: str = "") -> None:
+        """Counts model calls that this code made by itself towards the run's cost and budgets."""
+        if not isinstance(usage, Usage) or not all(0 <= value < 1e15 for _, value in usage):
+            raise UsageError("Report a handloom.Usage(...) whose figures are not negative.")
+        calls = usage.model_calls or 1
+        unpriced = usage.unpriced_calls if "cost" in usage.model_fields_set else calls
+        if self.outlet:
+            counted = usage.model_copy(update={"model_calls": calls, "unpriced_calls": unpriced})
+            self.outlet.report(counted, model)
 
     @cached_property
     def state(self) -> Any:
         """A copy of the team's state, as its declared type. Return an update to change it."""
         values = {name: deepcopy(value_of(name, each)) for name, each in self.updates.items()}
         return self.state_type.build(values) if self.state_type else values
+
+
+def _as_text(value: object) -> str:
+    """Half of a surrogate pair could not be sent."""
+    return str(value).encode(errors="replace").decode()

@@ -9,21 +9,26 @@ from handloom import models
 from handloom.agents.environment import B, Environment, Pause
 from handloom.agents.executor import perform
 from handloom.agents.model_calls import LOST
-from handloom.core.calls import Call
+from handloom.core.calls import Call, expiry
 from handloom.core.guards import HaltedError, OverBudgetError, SupersededError, holds
 from handloom.core.tasks import NodeTask
 from handloom.core.thread import Proposal, Thread
 from handloom.engine.packing import pack
 from handloom.engine.thread_log import ThreadLog
 from handloom.errors import StepError, UsageError
+from handloom.signing import is_valid
 from handloom.teams.function import timed_out
 from handloom.teams.member import Node
 from handloom.telemetry import traceparent_of
 from handloom.user_code.calling import describe
 from handloom.worker.host import Host
+from handloom.worker.outlet import LiveOutlet
 from handloom.worker.streamer import Streamer
 from handloom_contracts import facts
+from handloom_contracts.deltas import Delta
+from handloom_contracts.events import Event
 from handloom_contracts.messages import Message
+from handloom_contracts.signatures import statement
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +52,9 @@ class Attempt(Environment):
         self._cut = False
         self._streamer: Streamer | None = None
         self._usage = LOST
+        self.checks_signatures = bool(host.bus.settings.answer_public_keys)
+        self._own_text: Streamer | None = None
+        self.outlet = self._outlet = LiveOutlet(self._commit, self._show)
 
     @property
     def thread(self) -> Thread:
@@ -149,10 +157,33 @@ class Attempt(Environment):
         if isinstance(fact, facts.ModelStarted):
             # An interruption may come between the announcement and the call.
             self._streamer, self._usage = None, LOST
+        await self._outlet.flush()
+        await self._commit(fact)
+
+    async def _commit(self, fact: facts.Fact) -> None:
         fact = await pack(fact, self.thread_id, self._topology, self._host.bus.blobs)
         await self._log.commit(
             Proposal(self.run_id, self.path, fact, self._number, self._host.id, since=self._since)
         )
+
+    def _show(self, text: str) -> None:
+        if not self._own_text and (task := self.thread.task(self.run_id, self.path)):
+            where = {"agent": task.spec.name, "namespace": task.start.namespace, "model": ""}
+            blank = Delta(run=self.run_id, task=self.path, call=0, offset=0, text="", **where)
+            self._own_text = self._streamer_of(blank)
+        if self._own_text:
+            self._own_text.add(text)
+
+    def _streamer_of(self, blank: Delta) -> Streamer:
+        return Streamer(self._host.bus, self.thread_id, blank)
+
+    def is_signed(self, asked: Event[facts.Asked], answer: Event[facts.Answered]) -> bool:
+        bus, fact = self._host.bus, answer.data
+        # Any worker may reject a request that has expired, and it has no key.
+        if fact.decision == "reject" and (expires := expiry(asked)) and expires <= bus.clock.now():
+            return True
+        signed = statement(bus.settings.tenant, self.thread_id, asked, fact)
+        return is_valid(bus.settings.answer_public_keys, signed, fact.signature)
 
     async def load(self, value: B) -> B:
         return await self._host.bus.blobs.load(self.thread_id, value)
@@ -165,7 +196,7 @@ class Attempt(Environment):
     ) -> models.Completion:
         if not (call := self.task.model_call):
             raise SupersededError
-        streamer = self._streamer = Streamer(self._host.bus, call) if shown else None
+        streamer = self._streamer = self._streamer_of(Delta.of(call, 0, "")) if shown else None
         try:
             completion = await models.complete(model, prompt, streamer.add if streamer else None)
         finally:

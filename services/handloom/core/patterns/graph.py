@@ -101,4 +101,4 @@ def arrows(graph: GraphSpec, _: TeamSpec) -> list[Arrow]:
     return edges + [Arrow(a, b, "route") for a, r in graph.routes.items() for b in r.targets]
 
 
-RULE = Rule(move, arrows, leading_to=arrivals)
+RULE = Rule(move, arrows, leading_to=arrivals, follows_handoffs=True)

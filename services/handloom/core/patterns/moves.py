@@ -45,6 +45,8 @@ class Rule(NamedTuple):
         team.progress.replies
     )
     """The turns that the member or helper of this name follows on from."""
+    follows_handoffs: bool = False
+    """Whether `move` gives the next turn to the member that a handoff names."""
     is_verdict: Callable[[Any, TeamSpec, Turn], bool] = lambda *_: False
     """Whether a reply judges another, and so is not the team's answer."""
 

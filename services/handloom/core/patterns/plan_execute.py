@@ -11,8 +11,8 @@ from handloom.core.patterns.moves import (
     fail,
     give,
 )
+from handloom.core.shared_state import value_of
 from handloom.core.tasks import TeamTask
-from handloom.core.teams.state import value_of
 from handloom_contracts.facts import Order, Routed, Update
 from handloom_contracts.topology import PlanExecuteSpec, TeamSpec
 

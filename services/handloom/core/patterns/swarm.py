@@ -24,4 +24,4 @@ def move(pattern: SwarmSpec, team: TeamTask) -> Move:
 
 
 # Its only arrows are handoffs, which any team may have.
-RULE = Rule(move, arrows=lambda *_: [])
+RULE = Rule(move, arrows=lambda *_: [], follows_handoffs=True)

@@ -1,1 +1,1 @@
-"""The rules that every team shares, whatever its pattern."""
+"""What every team has, whatever its pattern: progress, stop conditions, limits and a budget."""

@@ -1,12 +1,12 @@
 """How a caller replaces a team's budget and turn limits, for a run or for its retry."""
 
 from collections.abc import Mapping
-from typing import TypeVar, cast
+from typing import Any, TypeVar
 
 from handloom.errors import UsageError
-from handloom_contracts.topology import Budget, NodeSpec, TeamSpec, walk
+from handloom_contracts.topology import Budget, NodeSpec, TeamSpec, rebuilt, walk
 
-S = TypeVar("S", bound=TeamSpec | NodeSpec)
+S = TypeVar("S", TeamSpec, NodeSpec)
 
 
 def overridden(budget: Budget | None, override: Budget) -> Budget:
@@ -23,11 +23,13 @@ def limited(team: TeamSpec, limits: Mapping[str, int]) -> TeamSpec:
 
 
 def with_limits(spec: S, limits: Mapping[str, int]) -> S:
-    # Built anew, because a copy would keep the old one's cached children.
-    fields = {name: getattr(spec, name) for name in type(spec).model_fields}
-    for name in fields.keys() & {"members", "helpers"}:
-        fields[name] = tuple(with_limits(child, limits) for child in fields[name])
-    if spec.name in limits and spec.max_turns:
-        turns = spec.pattern.turns_per_round if isinstance(spec, TeamSpec) else 1
-        fields["max_turns"] = limits[spec.name] * turns
-    return cast("S", spec.model_validate(fields))
+    changes: dict[str, Any] = {"members": _each(spec.members, limits)}
+    turns = limits.get(spec.name) if spec.max_turns else None
+    if isinstance(spec, TeamSpec):
+        changes["helpers"] = _each(spec.helpers, limits)
+        turns = turns and turns * spec.pattern.turns_per_round
+    return rebuilt(spec, **changes, max_turns=turns or spec.max_turns)
+
+
+def _each(specs: tuple[Any, ...], limits: Mapping[str, int]) -> list[Any]:
+    return [with_limits(spec, limits) for spec in specs]

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from handloom.core.conversation import Conversation, Turn
+from handloom.core.shared_state import changed
 from handloom.core.tasks import Progress
 from handloom.core.teams import stop
-from handloom.core.teams.state import changed
-from handloom_contracts.facts import Merged, Replied
+from handloom_contracts.facts import HandedOff, Merged, Replied, TeamEnded
 from handloom_contracts.messages import Message
 from handloom_contracts.topology import TeamSpec
 
@@ -19,7 +19,7 @@ def advance(spec: TeamSpec, before: Progress, turns: Sequence[Turn], goal: Messa
         messages += sum(turn.message is not None for turn in turns)
     else:
         verdicts = (*verdicts, *turns)
-        if isinstance(turns[0].outcome, Replied):
+        if isinstance(turns[0].outcome, Replied | HandedOff | TeamEnded):
             conversation = conversation.plus(turns)
 
     shape = spec.state

@@ -15,6 +15,8 @@ class StreamedText:
     def __init__(self) -> None:
         self._replies: dict[str, Delta] = {}
         """For each task with a model call open, all that has been shown of its reply."""
+        self._steps: set[str] = set()
+        """The open steps, whose own code may stream with no model call."""
         self._unknown: set[str] = set()
         """The tasks whose text the reader may still hold from an earlier connection."""
 
@@ -26,6 +28,8 @@ class StreamedText:
 
     def delta(self, delta: Delta) -> Iterator[Delta]:
         shown = self._replies.get(delta.task)
+        if not shown and not delta.call and delta.task in self._steps:
+            shown = delta.model_copy(update={"offset": 0, "text": ""})
         if shown and shown.call == delta.call and delta.offset <= len(shown.text):
             text = shown.text[: delta.offset] + delta.text
             if not shown.text.startswith(text):
@@ -34,6 +38,12 @@ class StreamedText:
     def before(self, event: Event[facts.Fact]) -> Iterator[Delta]:
         """The deltas that bring the shown text into line with an event."""
         fact = event.data
+        if isinstance(fact, facts.Reported):
+            return
+        if isinstance(fact, facts.Outcome):
+            self._steps.discard(event.task)
+        if fact.next:
+            self._steps.add(fact.next.task)
         closes = facts.Metered | facts.ModelStarted | facts.Suspended
         if isinstance(fact, closes) and (shown := self._replies.get(event.task)):
             message = said_in(fact)

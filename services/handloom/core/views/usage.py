@@ -37,7 +37,7 @@ class Meter:
         else:
             used = cast("facts.Metered", fact).usage if kind in _METERED else None
         if used:
-            self.open_calls -= used.model_calls
+            self.open_calls -= 0 if kind is facts.Reported else used.model_calls
             self.usage = plus(self.usage, used)
         return used
 

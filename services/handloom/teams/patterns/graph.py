@@ -67,6 +67,9 @@ class Graph(Team):
         self._routes[name] = Route(router=router.name, targets=members)
         return self
 
+    def _take_in(self, member: Member) -> None:
+        self.members[member.name] = member
+
     def handoffs(self) -> dict[str, tuple[str, ...]]:
         return {
             name: tuple(self.member(target, f"a handoff of {name!r}") for target in targets)

@@ -7,7 +7,8 @@ from typing import Any, Unpack
 from handloom.core.step import Step
 from handloom.errors import UsageError
 from handloom.models import Model, as_model
-from handloom.teams.agent import Agent, Results
+from handloom.teams.agent import Agent
+from handloom.teams.member import Results
 from handloom.teams.team import Team, TeamOptions
 from handloom.tools.base import BaseTool, Toolset
 from handloom.user_code.options import Generated, checked_count, checked_name

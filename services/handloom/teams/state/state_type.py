@@ -9,7 +9,7 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, JsonValue, PydanticUserError, TypeAdapter, ValidationError
 from typing_extensions import TypedDict, is_typeddict
 
-from handloom.core.teams.state import difference, value_of
+from handloom.core.shared_state import difference, value_of
 from handloom.errors import StepError, UsageError, problems
 from handloom.teams.state import schemas
 from handloom.teams.state.codec import change_between

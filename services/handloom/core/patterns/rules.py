@@ -36,7 +36,7 @@ def next_move(run: Run, team: TeamTask) -> Move:
     if checks := stop.unchecked(team):
         return Give(checks)
 
-    move = RULES[spec.pattern.kind].move(spec.pattern, team)
+    move = _diversion(team) or RULES[spec.pattern.kind].move(spec.pattern, team)
     if not isinstance(move, Give) or move.orders[0].member not in spec.names:
         return move
     if team.exhausted:
@@ -94,6 +94,22 @@ def _handoff_ending(team: TeamTask) -> End | None:
                 f"hand to: {', '.join(allowed) or 'nobody'}.",
             )
     return None
+
+
+def _diversion(team: TeamTask) -> Move | None:
+    """A wait that timed out hands to whoever runs in place of what would follow.
+
+    If that is a member, the pattern goes on from there. Otherwise the team ends with its turn.
+    """
+    handoff = next(filter(None, (turn.handoff for turn in team.progress.replies)), None)
+    if not handoff:
+        return None
+    ended = {turn.member: turn for turn in team.progress.verdicts}
+    while turn := ended.pop(handoff.target, None):
+        if not (handoff := turn.handoff):
+            return End("finished")
+    followed = RULES[team.spec.pattern.kind].follows_handoffs and handoff.target in team.spec.names
+    return None if followed else give(handoff.target)
 
 
 def leading_to(team: TeamTask, name: str) -> Sequence[Turn]:
