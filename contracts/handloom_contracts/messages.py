@@ -1,8 +1,11 @@
 """Messages and usage, in a form that no provider owns."""
 
-from typing import ClassVar, Literal, Self
+import mimetypes
+from base64 import b64decode, b64encode
+from hashlib import sha256
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 from pydantic_core import to_json
 
 from handloom_contracts.values import Blob, Bulky, Value
@@ -24,6 +27,48 @@ class Media(Value):
     name: str | None = None
 
 
+class File(Value):
+    """A file of any type for the user: `File("sales.csv", content)`. Models see only its name."""
+
+    name: str = Field(pattern=r"^[^\x00-\x1f\x7f/\\]{1,255}$")
+    """With no folder in it."""
+    media_type: str = Field(pattern=r"^[\w.+-]+/[\w.+-]+(;[ -~]*)?$", max_length=255)
+    id: str = Field(pattern="^[0-9a-f]{24}$")
+    """A digest of its name and content, by which it is downloaded."""
+    size: int
+    base64: str = Field("", repr=False)
+
+    def __init__(
+        self,
+        /,
+        name: str = "",
+        content: bytes | str | None = None,
+        media_type: str = "",
+        **stored: Any,
+    ) -> None:
+        """Text is saved as UTF-8. By default, the media type is guessed from the name."""
+        # Pydantic calls this for a stored file too, which has the fields and no `content`.
+        if isinstance(content, str | bytes | bytearray | memoryview):
+            raw = content.encode() if isinstance(content, str) else bytes(content)
+            digest = sha256(f"{name}/".encode() + raw).hexdigest()[:24]
+            stored = {"id": digest, "size": len(raw), "base64": b64encode(raw).decode()}
+        elif not stored:
+            raise ValueError(f"Give the file {name!r} its content, as bytes or as text.")
+        if not media_type:
+            guess, compression = mimetypes.guess_type(str(name))
+            media_type = guess if guess and not compression else "application/octet-stream"
+        super().__init__(**stored | {"name": name, "media_type": media_type})
+
+    @property
+    def content(self) -> bytes:
+        return b64decode(self.base64)
+
+    @property
+    def label(self) -> str:
+        """What a model is told in its place."""
+        return f"(The user has been given the file {self.name}, of {self.size:,} bytes.)"
+
+
 class Native(Value):
     """A reply in its provider's own form, kept for its opaque reasoning and signatures."""
 
@@ -35,13 +80,14 @@ class Native(Value):
 class Message(Bulky):
     """A task, a reply or a tool's result, in no provider's form."""
 
-    bulk: ClassVar = frozenset({"text", "data", "media", "calls", "native"})
+    bulk: ClassVar = frozenset({"text", "data", "media", "files", "calls", "native"})
 
     role: Literal["user", "assistant", "tool"]
     text: str = ""
     data: JsonValue = None
     """A structured value: a typed output, a handoff's payload or a task's input."""
     media: tuple[Media, ...] = ()
+    files: tuple[File, ...] = ()
     calls: tuple[ToolCall, ...] = ()
     call_id: str | None = None
     """For a tool's result, the call that it answers."""
@@ -63,9 +109,10 @@ class Message(Bulky):
         return self.text if self.data is None else self.data
 
     def stub(self, blob: Blob) -> Self:
-        """Keeps which calls were made, without their arguments."""
+        """Keeps which calls were made, without their arguments, and which files it has."""
         calls = tuple(ToolCall(id=call.id, name=call.name) for call in self.calls)
-        return super().stub(blob).model_copy(update={"calls": calls})
+        files = tuple(file.model_copy(update={"base64": ""}) for file in self.files)
+        return super().stub(blob).model_copy(update={"calls": calls, "files": files})
 
     def item(self, index: int) -> "Message":
         """One element of `data`, as a task of its own."""

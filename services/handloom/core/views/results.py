@@ -8,7 +8,7 @@ from handloom.core.views.requests import Request
 from handloom.core.views.usage import Meter
 from handloom_contracts import facts
 from handloom_contracts.events import Event
-from handloom_contracts.messages import Message, Usage
+from handloom_contracts.messages import File, Message, Usage
 from handloom_contracts.values import Value
 
 
@@ -35,6 +35,8 @@ class Result(TeamResult):
     """The task, and what was said at every depth."""
     teams: list[TeamResult]
     """The result of each visit to a nested team."""
+    files: Sequence[File] = ()
+    """What its tools and functions made for the user, each file once."""
     state: dict[str, Any] | None = None
     requests: Sequence[Request] = ()
     """For a run that is waiting, what it waits for."""
@@ -45,12 +47,15 @@ def result_of(events: Sequence[Event[facts.Fact]]) -> Result:
     messages: list[Message] = []
     answers: dict[str, dict[int, tuple[str, Any]]] = {}
     teams: dict[str, TeamResult] = {}
+    files: dict[str, File] = {}
     meter = Meter()
     for event in events:
         fact = event.data
         meter.count(fact)
         if said := spoken(fact):
             messages.append(said)
+        for file in files_in(fact):
+            files[file.id] = file
         if isinstance(fact, facts.TeamEnded):
             teams[event.task] = _team_result(event, fact, answers)
         # After a retry, a team that had ended may be at work again.
@@ -71,7 +76,15 @@ def result_of(events: Sequence[Event[facts.Fact]]) -> Result:
         usage=meter.usage,
         messages=messages,
         teams=list(teams.values()),
+        files=list(files.values()),
     )
+
+
+def files_in(fact: facts.Fact) -> tuple[File, ...]:
+    """The files that the fact gives the user. One that is passed on comes again, with its id."""
+    if isinstance(fact, facts.ToolFinished | facts.Replied | facts.HandedOff) and fact.message:
+        return fact.message.files
+    return ()
 
 
 def said_in(fact: facts.Fact) -> Message | None:
