@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Final, Literal
 from pydantic import Field, JsonValue
 
 from handloom_contracts.messages import Message, Usage
+from handloom_contracts.prompts import PromptParts, PromptReference
 from handloom_contracts.topology import Budget, StateShape, TeamSpec
 from handloom_contracts.values import Bulky, Value
 
@@ -247,6 +248,8 @@ class ModelStarted(Journal, name="model_started"):
     reserve: Usage | None = None
     """The most that the call can use, if a budget needs to know."""
     summarising: bool = False
+    prompt: PromptReference | None = None
+    parts: PromptParts | None = None
 
 
 class ModelReplied(Journal, Metered, name="model_replied"):
@@ -265,6 +268,8 @@ class ModelFailed(Journal, Metered, name="model_failed"):
     retry: bool = False
     """Whether the same model will be tried again."""
     summarising: bool = False
+    message: Message | None = None
+    """What had come back, unless a hook would have had to screen it first."""
 
 
 class Compacted(Journal, Metered, name="compacted"):

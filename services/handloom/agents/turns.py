@@ -77,10 +77,13 @@ async def _ask(agent: Agent, env: Environment, step: Step, toolbox: Toolbox) -> 
         instructions = str(await call(instructions, await context_of(env)))
     system = f"You are {agent.name}. {agent.role(step)}".strip() + f"\n\n{instructions}"
     schemas = [tool.schema for tool in toolbox.tools.values()]
-    shown = agent.streams and not any(hooks.after_model for hooks in agent.hooks)
+    screened = any(hooks.after_model for hooks in agent.hooks)
+    shown = agent.streams and not screened
     vetted = partial(_vetted, agent, env)
     while True:
-        view = await view_of(env, agent.longest_result)
+        view = await view_of(
+            env.run, env.path, env.thread.position, agent.longest_result, env.load, env.heard
+        )
         prompt = await vetted(
             Prompt(system.strip(), view.messages, schemas, agent.output_schema(step))
         )
@@ -88,7 +91,7 @@ async def _ask(agent: Agent, env: Environment, step: Step, toolbox: Toolbox) -> 
             continue
         failed_before = len(failures(env))
         try:
-            return await call_model(env, agent.models, prompt, shown=shown)
+            return await call_model(env, agent.models, prompt, view, shown=shown, screened=screened)
         except StepError as error:
             if error.reason != "model_overflow" or len(failures(env)) == failed_before:
                 raise

@@ -2,19 +2,26 @@
 
 Its own turns are its own, calls included. Everyone else's are labelled words of the user's, so
 no provider is ever sent another's calls or reasoning. Routing is in nobody's view.
+
+A stored prompt is this view at a position, so a change of wording here is a change of format.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from handloom.agents import labels
-from handloom.agents.environment import Environment
+from handloom.agents.environment import Heard
 from handloom.core.conversation import Turn
+from handloom.core.run import Run
 from handloom.core.step import DECLINED
+from handloom.core.tasks import TeamTask, parent_path
 from handloom.teams.control_tools import transfer_name
 from handloom_contracts.messages import Message, ToolCall
 from handloom_contracts.topology import walk
+
+Load = Callable[[Message], Awaitable[Message]]
 
 
 class Block(NamedTuple):
@@ -30,13 +37,18 @@ class View(NamedTuple):
     summary: str
     blocks: list[Block]
     """What a new summary could replace, oldest first. The task is never lost to one."""
+    position: int
+    longest_result: int
 
 
-async def view_of(env: Environment, longest_result: int) -> View:
-    task = env.task
-    me, team = (task.start.app, task.spec.name), None if task.start.assignment.private else env.team
-    turns = team.progress.conversation.turns if team else ()
-    reader = _Reader(env, turns, longest_result)
+async def view_of(
+    run: Run, path: str, position: int, longest_result: int, load: Load, heard: Heard
+) -> View:
+    """Of the step at `path`. `run` is as of `position`, and `heard` is a cache."""
+    task, above = run.node(path), run.task(parent_path(path))
+    team = above if isinstance(above, TeamTask) and not task.start.assignment.private else None
+    me, turns = (task.start.app, task.spec.name), team.progress.conversation.turns if team else ()
+    reader = _Reader(run, task.spec.name, turns, longest_result, load, heard)
 
     summary, summarised = task.summary, task.start.key
     if not summary and team:
@@ -50,7 +62,7 @@ async def view_of(env: Environment, longest_result: int) -> View:
         Block(
             await reader.own(turn, covered if turn.key == summarised else 0)
             if (turn.app, turn.member) == me
-            else env.heard.get(turn.key) or await reader.heard(turn),
+            else heard.get(turn.key) or await reader.heard(turn),
             number,
         )
         for number, turn in enumerate(turns[first:], first + 1)
@@ -61,21 +73,29 @@ async def view_of(env: Environment, longest_result: int) -> View:
     goal = team.start.goal if team else task.start.goal
     goal_is_gone = summary and all(turn.message != goal for turn in turns[first:])
     head = await reader.loaded([goal] if not team or goal_is_gone else [])
-    text = (await env.load(summary.message)).text if summary else ""
+    text = (await load(summary.message)).text if summary else ""
     if summary:
         head.append(_user(f"{labels.SUMMARY}\n{text}"))
     brief = await reader.briefing(task.start.brief if team else None)
-    return View([*head, *_flat(older), *brief, *_flat(newer)], text, older + newer)
+    messages = [*head, *_flat(older), *brief, *_flat(newer)]
+    return View(messages, text, older + newer, position, longest_result)
 
 
+@dataclass
 class _Reader:
     """Words each turn for one agent."""
 
-    def __init__(self, env: Environment, turns: Sequence[Turn], longest_result: int) -> None:
-        self._env, self._turns, self._longest = env, turns, longest_result
+    _run: Run
+    _me: str
+    _turns: Sequence[Turn]
+    _longest: int
+    _load: Load
+    _heard: Heard
+    _lookups: int = 0
+    """How often a text has had something in it that looks like a label."""
 
     async def loaded(self, messages: Sequence[Message]) -> list[Message]:
-        whole = [await self._env.load(each) if each.blob else each for each in messages]
+        whole = [await self._load(each) if each.blob else each for each in messages]
         return [self._escaped(m) if m.role == "user" else _cut(m, self._longest) for m in whole]
 
     async def briefing(self, brief: Message | None) -> list[Message]:
@@ -89,12 +109,13 @@ class _Reader:
         return [*await self.briefing(turn.brief), *map(_marked, said)]
 
     async def heard(self, turn: Turn) -> list[Message]:
-        said = await self.loaded(_said(turn))
+        lookups, said = self._lookups, await self.loaded(_said(turn))
         if not turn.member:
             return said
         heard = list(self._labelled(turn, turn.member, await self.loaded(turn.steps), said))
-        if _is_worth_keeping(turn):
-            self._env.heard[turn.key] = heard
+        # What is escaped depends on who has spoken, and that changes.
+        if _is_worth_keeping(turn) and lookups == self._lookups:
+            self._heard[turn.key] = heard
         return heard
 
     def _labelled(
@@ -119,7 +140,7 @@ class _Reader:
             yield label.model_copy(update={"media": message.media}) if message.media else label
         if failure := turn.failure:
             yield self._label(f"{who} did not finish ({failure.reason})", failure.detail)
-        if turn.handoff and turn.handoff.target == self._env.task.spec.name:
+        if turn.handoff and turn.handoff.target == self._me:
             yield _user(f"[{who} handed the conversation to you.]")
 
     def _label(self, label: str, text: str) -> Message:
@@ -131,11 +152,15 @@ class _Reader:
         return message.model_copy(update={"text": text, "data": None})
 
     def _escape(self, text: str) -> str:
-        return labels.escaped(text, lambda name: name in self._speakers)
+        return labels.escaped(text, self._is_speaker)
+
+    def _is_speaker(self, name: str) -> bool:
+        self._lookups += 1
+        return name in self._speakers
 
     @cached_property
     def _speakers(self) -> set[str]:
-        members = (spec.name for spec in walk(self._env.run.request.data.team))
+        members = (spec.name for spec in walk(self._run.request.data.team))
         return {name.casefold() for name in (*members, *(t.member or "" for t in self._turns))}
 
 

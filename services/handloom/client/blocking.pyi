@@ -17,6 +17,7 @@ from handloom.client.history.copying import Copy
 from handloom.client.history.erasing import Erasure
 from handloom.client.history.exports import Source
 from handloom.client.inspection import Snapshot
+from handloom.client.prompts import ModelCall
 from handloom.client.starting import RunOptions
 from handloom.core.views.requests import Request
 from handloom.core.views.results import Result
@@ -171,6 +172,12 @@ class BlockingClient:
 
     def requests(self, thread_id: str) -> list[Request]:
         """What the thread is asking people, oldest first."""
+
+    def prompt(self, thread_id: str, position: int | None = None) -> ModelCall:
+        """What a model was sent for the `model_started` event at `position`, and what came back.
+
+        By default, for the thread's last call.
+        """
 
     def why(self, thread_id: str) -> list[Wait]:
         """What the thread is waiting for. Empty if it has nothing to do."""

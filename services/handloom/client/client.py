@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from handloom.bus.parked import ParkedEvent
 from handloom.bus.registry import Deployment, Replica
-from handloom.client import agents, controls, inspection, listing, runs, starting
+from handloom.client import agents, controls, inspection, listing, prompts, runs, starting
 from handloom.client.agents import AgentStatus
 from handloom.client.backups import restoring, saving
 from handloom.client.backups.file import Summary
@@ -18,6 +18,7 @@ from handloom.client.history.copying import Copy
 from handloom.client.history.erasing import Erasure
 from handloom.client.history.exports import Source
 from handloom.client.inspection import Snapshot
+from handloom.client.prompts import ModelCall
 from handloom.client.starting import RunOptions
 from handloom.client.threads import checked_id
 from handloom.core.views.requests import Request
@@ -230,6 +231,13 @@ class Client:
     async def requests(self, thread_id: str) -> list[Request]:
         """What the thread is asking people, oldest first."""
         return await inspection.requests(self.engine, thread_id)
+
+    async def prompt(self, thread_id: str, position: int | None = None) -> ModelCall:
+        """What a model was sent for the `model_started` event at `position`, and what came back.
+
+        By default, for the thread's last call.
+        """
+        return await prompts.model_call(self.engine, thread_id, position)
 
     async def why(self, thread_id: str) -> list[Wait]:
         """What the thread is waiting for. Empty if it has nothing to do."""

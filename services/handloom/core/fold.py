@@ -191,11 +191,19 @@ def _called(thread: Thread, event: Event[facts.Called]) -> Thread:
     return background.resume(thread, run, event) if event.data.resumes else thread._replace(run=run)
 
 
+def _model_started(thread: Thread, event: Event[facts.ModelStarted]) -> Thread:
+    known = thread.prompt_parts
+    if parts := event.data.parts:
+        known = known.update(parts.digests)
+    return thread._replace(run=journal.record(_under_way(thread), event), prompt_parts=known)
+
+
 def _wait_started(thread: Thread, event: Event[Fact]) -> Thread:
     return signals.deliver(thread._replace(run=journal.record(_under_way(thread), event)))
 
 
 _ON_THREAD: dict[type[Fact], Callable[[Thread, Any], Thread]] = {
+    facts.ModelStarted: _model_started,
     facts.Asked: _asked,
     facts.Answered: _answered,
     facts.Withdrawn: background.withdraw,

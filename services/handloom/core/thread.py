@@ -97,6 +97,8 @@ class Thread(NamedTuple):
     """By the id of the request."""
     notes: Mapping[tuple[str, str], JsonValue] = {}
     """What each node keeps between its visits, by its app and name."""
+    prompt_parts: "HashTrieSet[str]" = HashTrieSet()
+    """The digests of the instructions, tools and settings that its events hold."""
     copying: bool = False
     """A fork or an import has begun and not finished."""
     erased: bool = False

@@ -113,6 +113,8 @@ def assign(run: Run, assignment: Assignment, event: Event[Fact]) -> Run:
 def _open_in_team(team: TeamTask, order: Assignment) -> tuple[TeamTask, Message | None]:
     progress = team.progress
     if team.wave:
+        if team.wave.opened == len(team.wave.orders):
+            raise MisfitEventError(f"{order.task} is one task more than its wave has")
         wave = team.wave._replace(opened=team.wave.opened + 1)
     else:
         wave = Wave((order,), 1)

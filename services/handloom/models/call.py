@@ -21,7 +21,7 @@ from handloom.models.sdks import adapter_for
 from handloom.models.settings import ModelSettings
 from handloom.models.text import blank
 from handloom.models.tokens import estimate_tokens, was_cut
-from handloom_contracts.messages import Message, Usage
+from handloom_contracts.messages import Message, ToolCall, Usage
 
 logger = logging.getLogger(__name__)
 
@@ -56,6 +56,7 @@ async def complete(
             retry_after=outcome.retry_after,
             usage=_priced(model, attempt.reply),
             partial=attempt.reply.partial,
+            calls=_calls(attempt),
         )
         unbilled = not (attempt.reply.slots or (error.usage and error.usage.tokens))
         if not (unbilled and outcome.blames_media and (lighter := media.without_refused(prompt))):
@@ -98,7 +99,7 @@ def _completion(attempt: Adapter) -> Completion:
     if fault := attempt.finishes.get(reply.finish, "malformed"):
         raise AttemptError(fault, f"{reply.finish}: {reply.detail}".rstrip(": "))
     reply.close(list_sources=prompt.output is None)
-    calls = reply.calls({sent: declared for declared, sent in attempt.names.items()})
+    calls = _calls(attempt)
     if reply.finish == attempt.promises_calls and not calls:
         raise AttemptError("malformed", "it announced calls and made none")
     if (reply.reasoning and not calls and blank(reply.text)) or (reply.paused and not reply.slots):
@@ -113,6 +114,10 @@ def _completion(attempt: Adapter) -> Completion:
     usage = _priced(model, reply) or _estimated(prompt, message, reply.reasoning)
     finish: Literal["stop", "tool_calls"] = "tool_calls" if calls else "stop"
     return Completion(message, usage, finish, reply.id, paused=reply.paused and not calls)
+
+
+def _calls(attempt: Adapter) -> tuple[ToolCall, ...]:
+    return attempt.reply.calls({sent: declared for declared, sent in attempt.names.items()})
 
 
 def _priced(model: ModelSettings, reply: Reply) -> Usage | None:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from handloom.errors import HandloomError
 from handloom.redaction import redact
-from handloom_contracts.messages import Usage
+from handloom_contracts.messages import ToolCall, Usage
 
 ErrorKind = Literal[
     "rate_limited",
@@ -51,6 +51,7 @@ class ModelError(HandloomError):
         retry_after: float | None = None,
         usage: Usage | None = None,
         partial: str = "",
+        calls: tuple[ToolCall, ...] = (),
     ) -> None:
         super().__init__(one_line(message))
         self.kind = kind
@@ -60,6 +61,8 @@ class ModelError(HandloomError):
         """What the provider reported before the failure, which is billed."""
         self.partial = partial
         """The text that had arrived."""
+        self.calls = calls
+        """The tool calls that had arrived, whole or not."""
 
     @property
     def retryable(self) -> bool:

@@ -93,6 +93,19 @@ class Model(ModelSettings):
         """The same in every process that calls this model at this endpoint. Holds no secret."""
         return f"{endpoint.public(endpoint.address(self)) or self.provider}/{self.name}"
 
+    def described(self) -> dict[str, Any]:
+        """The settings that shape a request, as JSON data with no secret in it."""
+        settings = {
+            "model": self.name,
+            "provider": self.provider,
+            "base_url": self.base_url and endpoint.public(self.base_url),
+            "reasoning_effort": self.reasoning_effort,
+            "max_output_tokens": self.output_limit,
+            "headers": sorted(self.headers),
+            "body": self.body,
+        }
+        return {name: value for name, value in settings.items() if value} | {"stream": self.stream}
+
     def check(self) -> None:
         """Raise `UsageError` if the SDK or the key is missing. Loads no SDK and calls nobody."""
         self.served_by.check_installed()

@@ -1,6 +1,7 @@
 """A span's name and attributes, by OpenTelemetry's conventions for generative AI."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from handloom.redaction import redact, redact_known
@@ -68,6 +69,15 @@ def content_of(span: Span) -> Attributes:
         key: redact_known(json.dumps([{"role": message.role, "parts": parts}], ensure_ascii=False))
         for key, message in sides.items()
         if message and (parts := _parts(message))
+    }
+
+
+def prompt_of(instructions: str, messages: Sequence[Message]) -> Attributes:
+    system = [{"type": "text", "content": redact_known(instructions)}]
+    said = [{"role": message.role, "parts": _parts(message)} for message in messages]
+    return {
+        "gen_ai.system_instructions": json.dumps(system, ensure_ascii=False),
+        "gen_ai.input.messages": json.dumps(said, ensure_ascii=False),
     }
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from threading import Lock, Thread
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ from handloom.redaction import protect_environment
 from handloom.telemetry import exporters
 from handloom.telemetry.context import TRACEPARENT, entered
 from handloom.telemetry.spans import ended_by
+from handloom_contracts.messages import Message
 
 if TYPE_CHECKING:
     from handloom.telemetry.metrics import Metrics, Readings
@@ -43,6 +44,12 @@ class Telemetry:
     def metering(self) -> bool:
         """Whether metrics are exported, and so whether gauges are worth keeping fresh."""
         return self._metrics is not None
+
+    def prompted(self, call_id: str, instructions: str, messages: Sequence[Message]) -> None:
+        """Gives the span of that `model_started` event its prompt, if content is asked for."""
+        if self._tracing:
+            with self._lock:
+                self._tracing.prompted(call_id, instructions, messages)
 
     def record(self, draft: Draft) -> None:
         """Call once for each event that this process appended. It neither blocks nor raises."""

@@ -32,6 +32,8 @@ class Span(NamedTuple):
     usage: Usage | None = None
     input: Message | None = None
     output: Message | None = None
+    call_id: str = ""
+    """For a model call, the id of the event that announced it."""
 
 
 _LOST = Failure("lost", "No outcome was recorded for this call.")
@@ -150,6 +152,7 @@ def _model_call(node: NodeTask, later: NodeTask | None, fact: facts.Fact) -> Ite
         model=call.data.model,
         usage=usage,
         output=getattr(fact, "message", None),
+        call_id=call.id,
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
+from cachetools import FIFOCache
 from opentelemetry import context, trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import SERVICE_NAME
@@ -20,6 +21,7 @@ from handloom.telemetry import conventions, exporters
 from handloom.telemetry.context import TRACEPARENT
 from handloom.telemetry.resources import resource_for
 from handloom.telemetry.spans import Span, has_caller, request_of
+from handloom_contracts.messages import Message
 
 _CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -29,6 +31,8 @@ _MICROSECOND = timedelta(microseconds=1)
 class Tracing:
     def __init__(self, names: Sequence[str]) -> None:
         self._with_content = exporters.setting(_CAPTURE) in ("true", "span_only", "span_and_event")
+        # A call whose end another process records never collects its prompt from here.
+        self._prompts: FIFOCache[str, tuple[str, Sequence[Message]]] = FIFOCache(10_000)
         self._ids = _GivenIds()
         self._tracers: dict[str, trace.Tracer] = {}
         self._sampler = TracerProvider(shutdown_on_exit=False).sampler
@@ -37,6 +41,10 @@ class Tracing:
             exporter = exporters.load("traces", name)
             exporter = exporter if name.startswith("otlp") else _OneServiceAtATime(exporter)
             self._processor.add_span_processor(BatchSpanProcessor(exporter))
+
+    def prompted(self, call_id: str, instructions: str, messages: Sequence[Message]) -> None:
+        if self._with_content:
+            self._prompts[call_id] = instructions, messages
 
     def export(self, span: Span, draft: Draft) -> None:
         event, request = draft.event, request_of(draft)
@@ -50,6 +58,8 @@ class Tracing:
         attributes = conventions.attributes_of(span, event)
         if self._with_content:
             attributes |= conventions.content_of(span)
+            if prompt := self._prompts.pop(span.call_id, None):
+                attributes |= conventions.prompt_of(*prompt)
         self._ids.trace_id, self._ids.span_id = trace_id, int(span.id, 16)
         started = self._tracer(conventions.service_of(span, event)).start_span(
             conventions.name_of(span),

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
+from handloom.models import Prompt
 from handloom.redaction import redact_json
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Asked, Fact, ModelReplied
@@ -13,7 +14,17 @@ from handloom_contracts.facts import Asked, Fact, ModelReplied
 # What differs from one run of the same code to the next.
 _INCIDENTAL: Any = {
     **dict.fromkeys(
-        ("usage", "reserve", "request", "parameters", "fingerprint", "forked_from"), True
+        (
+            "usage",
+            "reserve",
+            "request",
+            "parameters",
+            "fingerprint",
+            "forked_from",
+            "prompt",
+            "parts",
+        ),
+        True,
     ),
     "message": {"native"},
 }
@@ -40,13 +51,36 @@ def compare(event: Event[Fact], recorded: Fact, today: Fact | None, routing: boo
     if event.format == 1:
         recorded = _as_format_2(recorded, today)
     for field, old, new in _differences("", _said(recorded, routing), _said(today, routing)):
-        # Long values are shown from just before where they part.
-        pairs = zip_longest(to_json(old).decode(), to_json(new).decode())
-        start = max(0, next(at for at, (a, b) in enumerate(pairs) if a != b) - _SHOWN // 2)
-        then, now = (_clipped(value, start) for value in (old, new))
+        then, now = _excerpts(old, new)
         raise DivergenceError(
             event, f"{recorded.type}{field} is {then} in the log, and {now} with today's code"
         )
+
+
+def compare_prompts(event: Event[Fact], recorded: Prompt, today: Prompt) -> None:
+    for field, old, new in _differences("", _worded(recorded), _worded(today)):
+        then, now = _excerpts(old, new)
+        raise DivergenceError(
+            event,
+            f"the prompt has changed: {field[1:]} is {then} in the log, and {now} with today's "
+            "code. If that is meant, replay with changed prompts allowed",
+        )
+
+
+def _worded(prompt: Prompt) -> dict[str, Any]:
+    return {
+        "instructions": prompt.system,
+        "tools": {tool.name: to_jsonable_python(tool) for tool in prompt.tools},
+        "output": to_jsonable_python(prompt.output),
+        "messages": [message.model_dump(exclude_defaults=True) for message in prompt.messages],
+    }
+
+
+def _excerpts(old: Any, new: Any) -> tuple[str, str]:
+    """Long values are shown from just before where they part."""
+    pairs = zip_longest(to_json(old).decode(), to_json(new).decode())
+    start = max(0, next((at for at, (a, b) in enumerate(pairs) if a != b), 0) - _SHOWN // 2)
+    return _clipped(old, start), _clipped(new, start)
 
 
 def _as_format_2(recorded: Fact, today: Fact) -> Fact:

@@ -10,7 +10,9 @@ from pydantic_core import from_json
 
 from handloom.agents.environment import B, Environment, Pause
 from handloom.agents.executor import perform
+from handloom.agents.prompt_records import Parts, parts_in, prompt_of
 from handloom.agents.turns import WITHHELD
+from handloom.agents.view import view_of
 from handloom.bus.blobs import filled
 from handloom.client.history.exports import Export
 from handloom.core.calls import Call
@@ -20,7 +22,7 @@ from handloom.engine.packing import map_bulk
 from handloom.errors import StepError
 from handloom.models import Completion, Model, Prompt
 from handloom.teams.app import App
-from handloom.testing.divergence import DivergenceError, compare
+from handloom.testing.divergence import DivergenceError, compare, compare_prompts
 from handloom.user_code.calling import describe
 from handloom_contracts import facts
 from handloom_contracts.events import Event
@@ -34,13 +36,22 @@ _NOT_THE_CODES_DOING = ("timeout", "poison", "budget_")
 
 
 async def rehearse(
-    app: App, export: Export, thread: Thread, event: Event[Fact], reply: Event[Fact] | None
+    app: App,
+    export: Export,
+    thread: Thread,
+    event: Event[Fact],
+    reply: Event[Fact] | None,
+    parts: Parts | None,
 ) -> bool:
-    """Whether the event was a node's choice. `reply` is the outcome of a call that it announces."""
+    """Whether the event was a node's choice. `reply` is the outcome of a call that it announces.
+
+    `parts` are those of the thread's prompts so far. Without them, prompts are not compared.
+    """
     task = thread.task(event.run, event.task)
     if not thread.run or not isinstance(task, NodeTask) or thread.run.cancel or task.halt:
         return False
-    if not _is_chosen(task, event.data):
+    # Another app's code is not here to be asked.
+    if task.start.app != thread.run.request.data.app or not _is_chosen(task, event.data):
         return False
     if not (node := app.nodes.get(task.spec.name)):
         raise DivergenceError(event, f"today's code has no node {task.spec.name!r}")
@@ -64,7 +75,27 @@ async def rehearse(
         compare(
             recorded, await map_bulk(recorded.data, step.load), await map_bulk(today, step.load)
         )
+    if parts is not None:
+        await _check_prompt(step, event, parts)
     return True
+
+
+async def _check_prompt(step: "_Rehearsal", event: Event[Fact], parts: Parts) -> None:
+    then, now = event.data, step.made[0]
+    if not (isinstance(then, facts.ModelStarted) and isinstance(now, facts.ModelStarted)):
+        return
+    if not then.prompt or not now.prompt:
+        return
+    if (then.prompt.setup, then.prompt.messages) == (now.prompt.setup, now.prompt.messages):
+        return
+    known = {**parts, **parts_in(now.parts)}
+    longest = known[then.prompt.setup]["longest_result"]
+    view = (await view_of(step.run, step.path, 0, longest, step.load, {})).messages
+    compare_prompts(event, prompt_of(then.prompt, known, view), prompt_of(now.prompt, known, view))
+
+
+def loaded(export: Export, value: B) -> B:
+    return filled(value, from_json(export.blobs[value.blob.digest])) if value.blob else value
 
 
 def _is_chosen(task: NodeTask, fact: Fact) -> bool:
@@ -117,9 +148,7 @@ class _Rehearsal(Environment):
             raise _Stop
 
     async def load(self, value: B) -> B:
-        if not value.blob:
-            return value
-        return filled(value, from_json(self._export.blobs[value.blob.digest]))
+        return loaded(self._export, value)
 
     async def complete(self, model: Model, prompt: Prompt, *, shown: bool) -> Completion:
         reply = self.expected[-1].data

@@ -7,10 +7,11 @@ world did is taken as given: models' replies, tools' results, people's answers, 
 
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from anyio.from_thread import start_blocking_portal
 
+from handloom.agents.prompt_records import parts_in
 from handloom.client.history.exports import Export, Source, read_export
 from handloom.core import fold
 from handloom.core.decide import decide
@@ -20,7 +21,7 @@ from handloom.redaction import protect_environment
 from handloom.teams.app import App
 from handloom.teams.member import Member
 from handloom.testing.divergence import DivergenceError, compare
-from handloom.testing.rehearsal import rehearse
+from handloom.testing.rehearsal import loaded, rehearse
 from handloom_contracts import facts
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact
@@ -39,25 +40,32 @@ class Replayed(Value):
     """How many times a node's code was run and compared."""
 
 
-def replay(source: Source, *teams: Member) -> Replayed:
+def replay(source: Source, *teams: Member, allow_changed_prompts: bool = False) -> Replayed:
     """Raises `DivergenceError`, an `AssertionError`, where `teams` first differ from the export.
 
-    Tools and models are not called. Function nodes, hooks and routers are.
+    Tools and models are not called. Function nodes, hooks and routers are. A changed prompt
+    is a divergence, unless `allow_changed_prompts` is true.
     """
     with start_blocking_portal() as portal:
-        return portal.call(replay_async, source, *teams)
+        return portal.call(
+            replay_in, App("replay", teams), read_export(source), allow_changed_prompts
+        )
 
 
-async def replay_async(source: Source, *teams: Member) -> Replayed:
+async def replay_async(
+    source: Source, *teams: Member, allow_changed_prompts: bool = False
+) -> Replayed:
     """`replay`, on the caller's event loop."""
-    return await replay_in(App("replay", teams), read_export(source))
+    return await replay_in(App("replay", teams), read_export(source), allow_changed_prompts)
 
 
-async def replay_in(app: App, export: Export) -> Replayed:
+async def replay_in(app: App, export: Export, allow_changed_prompts: bool = False) -> Replayed:
     protect_environment()
     events = [_as_today(app, event) for event in export.events]
     replies = _replies(events)
     thread, steps = Thread(), 0
+    parts: dict[str, Any] = {}
+    compared = None if allow_changed_prompts else parts
     first: DivergenceError | None = None
     async with AsyncExitStack() as stack:
         for node in app.nodes.values():
@@ -66,10 +74,12 @@ async def replay_in(app: App, export: Export) -> Replayed:
             # A model's reply is judged with its announcement, so one further on may be known.
             if first and first.position <= event.position:
                 break
+            if isinstance(event.data, facts.ModelStarted) and event.data.parts:
+                parts |= parts_in(loaded(export, event.data.parts))
             try:
                 if not _was_owed(thread, event):
                     reply = replies.get(event.position)
-                    steps += await rehearse(app, export, thread, event, reply)
+                    steps += await rehearse(app, export, thread, event, reply, compared)
             except DivergenceError as found:
                 first = min(first or found, found, key=lambda each: each.position)
                 if found.position == event.position:
@@ -142,6 +152,8 @@ def _as_today(app: App, event: Event[Fact]) -> Event[Fact]:
 
 def _with_limits(today: S, recorded: TeamSpec | NodeSpec | None) -> S:
     """A caller may set these for one run, so the recorded ones hold."""
+    if recorded and isinstance(today, NodeSpec) and today.remote:
+        return cast("S", recorded)
     if type(recorded) is not type(today) or recorded is None:
         return today
     fields: dict[str, Any] = {name: getattr(today, name) for name in type(today).model_fields}

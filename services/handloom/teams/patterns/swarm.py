@@ -3,6 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Unpack
 
+from handloom.errors import UsageError
+from handloom.teams.agent import Agent
+from handloom.teams.control_tools import Transfer, transfer_name
 from handloom.teams.member import Member
 from handloom.teams.patterns.links import check_reachable
 from handloom.teams.team import Target, Team, TeamOptions, listed
@@ -35,6 +38,11 @@ class Swarm(Team):
             named = tuple(self.member(target, "handoffs") for target in listed(targets))
             self._handoffs[self.member(source, "handoffs")] = named
         check_reachable(self, [self._entry], self._handoffs)
+        for source, member in self.members.items():
+            for name in map(transfer_name, self._handoffs[source]):
+                tool = member.tools.get(name) if isinstance(member, Agent) else None
+                if tool and not isinstance(tool, Transfer):
+                    raise UsageError(f"{source!r} needs {name!r} to hand off. Rename that tool.")
 
     def pattern(self) -> SwarmSpec:
         return SwarmSpec(kind="swarm", entry=self._entry)
