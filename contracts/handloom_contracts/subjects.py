@@ -30,6 +30,11 @@ def address(app: str, node: str) -> str:
     return f"{token(app)}~{node_token(node)}"
 
 
+def control_address(app: str) -> str:
+    """The token of an app's starts, answers and cancels. Any of its workers may take them."""
+    return f"{CONTROL}~{token(app)}"
+
+
 def thread_token(subject: str) -> str:
     """The thread of an event's subject, still encoded."""
     return subject.rsplit(".", 4)[1]

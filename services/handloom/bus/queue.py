@@ -15,6 +15,7 @@ from pydantic_core import to_json
 from handloom.bus.jetstream import JetStream, Stored
 from handloom.bus.leases import LeaseRenewer
 from handloom.errors import HandloomError
+from handloom_contracts.subjects import token
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +28,11 @@ def consumer_name(name: str, longest: int = _LONGEST_NAME) -> str:
     if len(name) <= longest:
         return name
     return f"{name[: longest - 33]}-{sha256(name.encode()).hexdigest()[:32]}"
+
+
+def node_consumer(to: str, release: str | None) -> str:
+    """The consumer from which one release takes an address's work. Handloom 0.1 had no release."""
+    return consumer_name(f"{to}~{token(release)}" if release else to)
 
 
 class Delivery:

@@ -18,8 +18,14 @@ _PRESENCE_TTL = "10s"
 
 
 class Deployment(Value):
+    """A team, as its app's current release declares it."""
+
     app: str
     team: TeamSpec
+    release: str | None = None
+    """None if Handloom 0.1 deployed it."""
+    format: int = 1
+    """The newest format of events that its workers read."""
 
 
 class Replica(Value):

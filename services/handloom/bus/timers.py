@@ -13,7 +13,7 @@ class Timers:
         self.fired = subjects.under("due", "*")
         """Where timers fire. The last token is the thread, and the body is the time."""
 
-    async def set(self, thread: str, time: datetime) -> None:
+    async def set(self, thread: str, time: datetime, app: str | None = None) -> None:
         subject = self._subjects.under("timer", token(thread), f"{time:%Y%m%d%H%M%S%f}")
         headers = {
             "Nats-Schedule": f"@at {time.isoformat()}",

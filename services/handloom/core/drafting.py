@@ -68,6 +68,17 @@ def draft_owed(thread: Thread, stamp: Stamp, owed: list[Proposal] | None = None)
         yield step
 
 
+def app_in_charge(thread: Thread) -> str | None:
+    """The app whose workers take the thread further, if anything in it can go on."""
+    requests = (
+        *([thread.run.request] if thread.run else ()),
+        *thread.queue,
+        *(pending.run_request for pending in thread.pending.values()),
+        *([thread.retryable.request] if thread.retryable else ()),
+    )
+    return requests[0].data.app if requests else None
+
+
 def _event(thread: Thread, attributes: dict[str, Any], fact: Fact) -> Event[Fact]:
     to_release = None
     to = subjects.CONTROL if isinstance(fact, facts.Input) else None

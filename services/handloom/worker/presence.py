@@ -10,6 +10,7 @@ from handloom.bus.registry import Deployment, Replica
 from handloom.errors import ConflictError, UnavailableError
 from handloom.teams.member import Node
 from handloom.worker.host import Host
+from handloom_contracts.events import FORMAT
 
 
 class Presence:
@@ -35,7 +36,7 @@ class Presence:
                 )
         for team in self._app.teams.values():
             await self._registry.deploy(
-                Deployment(app=self._app.name, team=team), take_over=take_over
+                Deployment(app=self._app.name, team=team, format=FORMAT), take_over=take_over
             )
         await self.announce()
 
