@@ -59,6 +59,10 @@ class PatternSpec(Value):
     offers_handoffs: ClassVar[bool] = False
     """Its agents are given a transfer tool for each member that they may hand to."""
 
+    def speakers(self, members: tuple[str, ...]) -> tuple[str, ...]:
+        """Who speaks to the user without being named in the team's `speakers`."""
+        return ()
+
 
 class SupervisorSpec(PatternSpec):
     reviews_members: ClassVar = True
@@ -67,6 +71,9 @@ class SupervisorSpec(PatternSpec):
     chooser: str
     synthesiser: str | None = None
     private: bool = False
+
+    def speakers(self, members: tuple[str, ...]) -> tuple[str, ...]:
+        return (self.synthesiser,) if self.synthesiser else ()
 
 
 class SwarmSpec(PatternSpec):
@@ -118,6 +125,10 @@ class GraphSpec(PatternSpec):
     waits_for: dict[str, tuple[str, ...]] = {}
     """For each join, the nodes from which a branch can still reach it."""
     collect_failures: bool = False
+
+    def speakers(self, members: tuple[str, ...]) -> tuple[str, ...]:
+        """A lone agent runs as a graph of one node, whose only reply is the output."""
+        return members if len(members) == 1 and not self.edges and not self.routes else ()
 
 
 Pattern = Annotated[
