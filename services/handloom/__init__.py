@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from handloom.worker import serve
     from handloom_contracts.deltas import Delta
     from handloom_contracts.events import Event
-    from handloom_contracts.messages import Media, Message, Usage
+    from handloom_contracts.messages import File, Media, Message, Usage
     from handloom_contracts.topology import Budget
 
 # A name loads when it is first used, so that a command or a container pays only for what it needs.
@@ -78,7 +78,7 @@ _HOMES = {
     "handloom.worker": "serve",
     "handloom_contracts.deltas": "Delta",
     "handloom_contracts.events": "Event",
-    "handloom_contracts.messages": "Usage Media Message",
+    "handloom_contracts.messages": "File Usage Media Message",
     "handloom_contracts.topology": "Budget",
 }
 
@@ -95,6 +95,7 @@ __all__ = [
     "Delta",
     "Event",
     "External",
+    "File",
     "ForbiddenError",
     "Graph",
     "HandloomError",
