@@ -12,6 +12,7 @@ from handloom.settings import Settings
 from handloom.teams.agent import Agent
 from handloom.teams.app import App
 from handloom.teams.loading import TeamFile, load
+from handloom.teams.stand_ins import SCRIPTED_SUFFIX, stand_in_for_all
 from handloom_contracts.facts import Metered
 
 if TYPE_CHECKING:
@@ -32,8 +33,8 @@ def check_local(settings: Settings, command: str) -> None:
 def load_to_host(target: str, app: str | None, *, scripted: bool) -> TeamFile:
     file = load(target, app)
     if scripted:
-        # An app of its own, so that scripted and real workers never take each other's steps.
-        file.app.name += "-scripted"
+        file.app.name += SCRIPTED_SUFFIX
+        stand_in_for_all(file.app)
     else:
         check_keys(file.app)
     return file

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from handloom.client.inspection import events
+from handloom.client.remotes import resolve
 from handloom.client.threads import checked_id
 from handloom.core.guards import AlreadyRecordedError
 from handloom.core.teams.limits import limited, overridden
@@ -62,7 +63,9 @@ async def submit(engine: Engine, request: StartRequest, traceparent: str | None)
     thread_id = await thread_for(engine, request) or run_id
     message = _message(request)
     deployment = await engine.bus.registry.team(request.team)
-    team = limited(deployment.team, request.limits) if request.limits else deployment.team
+    team, releases = await resolve(engine.bus.registry, deployment)
+    if request.limits:
+        team = limited(team, request.limits)
     if request.budget:
         team = team.model_copy(update={"budget": overridden(team.budget, request.budget)})
     fact = RunRequested(
@@ -72,6 +75,7 @@ async def submit(engine: Engine, request: StartRequest, traceparent: str | None)
         config=request.config,
         max_steps=request.max_steps,
         if_busy=request.if_busy,
+        releases=releases,
         user=request.user,
         labels=request.labels,
     )

@@ -1,14 +1,20 @@
 """An app: the teams of one file, and the scope of their nodes' names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager
 
 from handloom.errors import NotFoundError, UsageError
-from handloom.teams.member import Member, Node
+from handloom.teams.control_tools import Transfer
+from handloom.teams.function import Function
+from handloom.teams.member import Member, Node, ToolUser
 from handloom.teams.patterns.graph import Graph
+from handloom.teams.remote import Remote
 from handloom.teams.state import StateType
 from handloom.teams.team import Team
+from handloom.tools.function import Tool
+from handloom.tools.resources import Resource, Resources
 from handloom_contracts.subjects import token
-from handloom_contracts.topology import TeamSpec
+from handloom_contracts.topology import TeamSpec, rebuilt
 
 
 class App:
@@ -19,22 +25,26 @@ class App:
         self.name = name
         self.teams: dict[str, TeamSpec] = {}
         self.members: dict[str, Member] = {}
+        self.remotes: dict[str, Remote] = {}
+        self.resources = Resources()
         for member in members:
             if not isinstance(member, Member):
                 raise UsageError(f"{member!r} is not a team, an Agent or a @node.")
+            if isinstance(member, Remote):
+                raise UsageError(f"Another app serves {member!r}. Serve a team that holds it.")
             for part in member.walk():
-                if self.members.setdefault(part.name, part) is not part:
+                if isinstance(part, Remote):
+                    self.remotes.setdefault(part.name, part)
+                elif self.members.setdefault(part.name, part) is not part:
                     raise UsageError(
                         f"App {name!r} has two different members named {part.name!r}. Rename one."
                     )
-            team = member if isinstance(member, Team) else Graph(member.name, [member])
-            if leaving := team.hands_to("team"):
-                raise UsageError(
-                    f"A member of {team.name!r} hands to {leaving[0]!r} in the team above, and "
-                    "there is none. Serve the outer team, or leave out scope='parent'."
-                )
-            self.teams[team.name] = team.spec()
+            self.teams[member.name] = _served(member)
         self.nodes = {n: node for n, node in self.members.items() if isinstance(node, Node)}
+
+    def opened(self, nodes: Iterable[Node]) -> AbstractAsyncContextManager[None]:
+        """Opens the resources that these nodes name, and no others."""
+        return self.resources.opened(each for node in nodes for each in _resources_of(node))
 
     def state_type(self, team: str) -> StateType | None:
         member = self.members.get(team)
@@ -73,3 +83,28 @@ class App:
                 f"App {self.name!r} has no node {name!r}. It has: {', '.join(self.nodes)}."
             )
         return self.members[name]
+
+
+def _resources_of(node: Node) -> Iterator[Resource]:
+    for user in node.tools.values() if isinstance(node, ToolUser) else [node]:
+        if isinstance(user, Tool | Function):
+            yield from user.resources.values()
+
+
+def _served(member: Member) -> TeamSpec:
+    """Only a handoff to a `Remote` may leave it, as another app's team may hold it."""
+    tools = (t for part in member.walk() if isinstance(part, ToolUser) for t in part.tools.values())
+    abroad = {t.target for t in tools if isinstance(t, Transfer) and isinstance(t.member, Remote)}
+    upwards = member.hands_to("team" if isinstance(member, Team) else "parent")
+    if leaving := [target for target in upwards if target not in abroad]:
+        raise UsageError(
+            f"A member of {member.name!r} hands to {leaving[0]!r} in the team above, and there is "
+            f"none. Serve the outer team, leave out scope='parent', or if that team is another "
+            f"project's, hand to Remote({leaving[0]!r})."
+        )
+    if isinstance(member, Team):
+        return member.spec()
+    if (targets := member.hands_to("team")) and abroad.issuperset(targets):
+        # A graph would refuse handoffs to members that it lacks, so it is made for a placeholder.
+        return rebuilt(Graph(member.name, [Remote(member.name)]).spec(), members=(member.spec(),))
+    return Graph(member.name, [member]).spec()

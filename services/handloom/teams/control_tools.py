@@ -37,17 +37,22 @@ class _Question(BaseModel):
 class Transfer(BaseTool):
     def __init__(
         self,
-        target: str,
+        member: Named | str,
         description: str = "",
         scope: Scope = "team",
         payload: type[BaseModel] | None = None,
         hide_history: bool = False,
     ) -> None:
         parameters = schema_of(payload) if payload else {"type": "object", "properties": {}}
-        description = f"Hand the conversation to {target}. {description}".strip()
-        super().__init__(transfer_name(target), description, parameters)
-        self.target, self.scope = target, scope
+        self.member, self.scope = member, scope
+        self.target = member if isinstance(member, str) else member.name
+        super().__init__(transfer_name(self.target), "", parameters)
         self._payload, self._hide_history = payload, hide_history
+        self.describe(description)
+
+    def describe(self, description: str) -> None:
+        self.description = f"Hand the conversation to {self.target}. {description}".strip()
+        self.is_described = bool(description)
 
     def check(self, arguments: Arguments) -> None:
         self.handoff(arguments)
@@ -63,8 +68,13 @@ class Delegate(BaseTool, Generic[M]):
     def __init__(
         self, member: M, name: str, description: str, input: type[BaseModel] | None
     ) -> None:
-        super().__init__(name, description or f"Give a task to {name}.", schema_of(input or _Task))
+        super().__init__(name, "", schema_of(input or _Task))
         self.member, self._input = member, input or _Task
+        self.describe(description)
+
+    def describe(self, description: str) -> None:
+        self.description = description or f"Give a task to {self.name}."
+        self.is_described = bool(description)
 
     def check(self, arguments: Arguments) -> None:
         self.brief(arguments)
@@ -102,13 +112,13 @@ def handoff(
     """A tool that ends the agent's turn and gives the next one to `target`.
 
     With `scope="parent"`, `target` is in the team above, and only the payload crosses to it.
+    A `Remote` target is offered only in a run whose team allows that handoff.
     """
     if scope not in ("team", "parent"):
         raise UsageError(f"A handoff's scope is 'team' or 'parent', not {scope!r}.")
+    checked_name(getattr(target, "name", target))
     description = description or getattr(target, "description", "")
-    return Transfer(
-        checked_name(getattr(target, "name", target)), description, scope, payload, hide_history
-    )
+    return Transfer(target, description, scope, payload, hide_history)
 
 
 def ask_user(

@@ -18,7 +18,8 @@ def _lines(spec: Spec, id: str, ids: Iterator[str], indent: str) -> Iterator[str
         model = "".join(
             c if c.isalnum() or c in "-._/:" else f"#{ord(c)};" for c in spec.model or ""
         )
-        yield f'{indent}{id}["{spec.name}{"<br/>" + model if model else ""}"]'
+        note = "remote" if spec.remote else model
+        yield f'{indent}{id}["{spec.name}{"<br/>" + note if note else ""}"]'
         for member, member_id in zip(spec.members, ids, strict=False):
             yield from _lines(member, member_id, ids, indent)
             yield f"{indent}{id} -. tool .-> {member_id}"

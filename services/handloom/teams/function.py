@@ -5,12 +5,14 @@ import inspect
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, overload
+from functools import partial
+from typing import Any, Concatenate, overload
 
 from handloom.core.step import Step
 from handloom.errors import StepError, UsageError
 from handloom.teams.member import CodeNode, Member, name_of
 from handloom.teams.state import StateType
+from handloom.tools.resources import Resource, resources_of, values_for
 from handloom.user_code.callables import docstring_of, function_name
 from handloom.user_code.calling import call, describe
 from handloom.user_code.context import Context
@@ -21,6 +23,7 @@ from handloom_contracts.facts import HandedOff, Handoff, Outcome, Replied, Updat
 logger = logging.getLogger(__name__)
 
 NodeFunction = Callable[[Context], Any]
+_WithResources = Callable[Concatenate[Context, ...], Any]
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Function(CodeNode):
 
     def __init__(
         self,
-        function: NodeFunction,
+        function: _WithResources,
         name: str | None = None,
         description: str | None = None,
         timeout: float | None = None,
@@ -55,12 +58,13 @@ class Function(CodeNode):
             )
         name = name or function_name(function)
         super().__init__(name, description or docstring_of(function))
-        self.function = takes_context(function, f"Node {name!r}")
+        self.resources = _resources_of(function, f"Node {name!r}")
+        self.function = function
         self._retries = checked_count(name, "retries", retries, 0)
         self._seconds = checked_seconds(name, "timeout", timeout)
 
-    def __call__(self, ctx: Context) -> Any:
-        return self.function(ctx)
+    def __call__(self, ctx: Context, **resources: object) -> Any:
+        return self.function(ctx, **resources)
 
     async def run(self, ctx: Context, step: Step) -> Outcome:
         reply = await self._result(ctx)
@@ -89,11 +93,12 @@ class Function(CodeNode):
         return await self._try(ctx)
 
     async def _try(self, ctx: Context) -> Any:
+        resources = values_for(self.resources, ctx.resources) if self.resources else {}
         if self._seconds is None:
-            return await call(self.function, ctx)
+            return await call(self.function, ctx, **resources)
         try:
             async with asyncio.timeout(self._seconds) as limit:
-                return await call(self.function, ctx)
+                return await call(self.function, ctx, **resources)
         except TimeoutError:
             if not limit.expired():
                 raise
@@ -123,8 +128,18 @@ def takes_context(function: NodeFunction, what: str) -> NodeFunction:
     return function
 
 
+def _resources_of(function: _WithResources, what: str) -> dict[str, Resource]:
+    """Also checks that the function takes the Context, and nothing else that lacks a value."""
+    try:
+        resources = resources_of(function, what, skip=1)
+    except (TypeError, ValueError):
+        resources = {}
+    takes_context(partial(function, **resources), what)
+    return resources
+
+
 @overload
-def node(function: NodeFunction, /) -> Function: ...
+def node(function: _WithResources, /) -> Function: ...
 @overload
 def node(
     *,
@@ -132,12 +147,12 @@ def node(
     description: str | None = None,
     timeout: float | None = None,
     retries: int = 0,
-) -> Callable[[NodeFunction], Function]: ...
-def node(function: NodeFunction | None = None, /, **options: Any) -> Any:
+) -> Callable[[_WithResources], Function]: ...
+def node(function: _WithResources | None = None, /, **options: Any) -> Any:
     """Makes a function of the `Context` a member. Its docstring is what choosers read.
 
     It returns text, a structured value, a `Reply`, or nothing. In a team with `state=`, a dict is
-    an update of the state.
+    an update of the state. Further parameters name resources, as `pool: Annotated[Pool, db]` does.
     """
     if function is None:
         return lambda function: Function(function, **options)

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import re
 import sys
 import traceback
@@ -12,8 +13,11 @@ from typing import NamedTuple
 from zlib import crc32
 
 from handloom.errors import NotFoundError, UsageError
+from handloom.models.endpoint import SCRIPTED
 from handloom.teams.app import App
 from handloom.teams.member import Member
+from handloom.teams.remote import Remote
+from handloom.teams.stand_ins import SCRIPTED_SUFFIX, stand_in_for_all
 from handloom.teams.team import Team
 from handloom.user_code.calling import describe
 
@@ -43,7 +47,11 @@ def load(target: str, app: str | None = None) -> TeamFile:
     if not path.is_file() or path.suffix != ".py":
         raise NotFoundError(f"There is no Python file {file}. Give the path of your team's file.")
     module = _import(path.resolve())
-    declared = {key: value for key, value in vars(module).items() if isinstance(value, Member)}
+    declared = {
+        key: value
+        for key, value in vars(module).items()
+        if isinstance(value, Member) and not isinstance(value, Remote)
+    }
     if not declared:
         raise UsageError(f"{path} declares no team. Add one, as in `team = Agent(...)`.")
 
@@ -58,7 +66,11 @@ def load(target: str, app: str | None = None) -> TeamFile:
     roots = [root for root in roots if isinstance(root, Team)] or roots
     chosen = chosen or (roots[0] if len(roots) == 1 else None)
     members = dict.fromkeys([*([chosen] if chosen else []), *roots])
-    return TeamFile(path, module, App(app or path.stem, members), chosen.name if chosen else None)
+    loaded = App(app or path.stem, members)
+    # This is how the workers that `dev` and `run` start under --scripted come to the same app.
+    if loaded.name.endswith(SCRIPTED_SUFFIX) and os.environ.get(SCRIPTED):
+        stand_in_for_all(loaded)
+    return TeamFile(path, module, loaded, chosen.name if chosen else None)
 
 
 def _import(path: Path) -> ModuleType:

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,10 +14,14 @@ from handloom.client import BlockingClient, connect
 from handloom.client.starting import RunOptions
 from handloom.core.views.results import Result
 from handloom.errors import UsageError
-from handloom.teams.member import Member
+from handloom.settings import Settings
+from handloom.teams.app import App
+from handloom.teams.member import Member, Node
+from handloom.teams.stand_ins import reached_by_url, stand_in
 from handloom.testing.provider.script import Script
 from handloom.testing.provider.server import ScriptedProvider
-from handloom.worker import serve
+from handloom.tools.resources import Resource, Resources
+from handloom.worker.service import Serving, hosting
 
 _alone = threading.Lock()
 
@@ -27,11 +32,26 @@ class Harness:
         with Harness(team, {"writer": ["Hello."]}) as harness:
             assert harness.run("Greet me.").output == "Hello."
 
+    The script also answers for each `Remote`, as for an agent of that name. `remotes` are members
+    to serve in their place instead, each as an app of its own. A `Remote` with a url is really
+    called, unless `remotes` has an agent or a function of its name. `resources` replaces resources
+    with values, and any other is opened.
+
     It points the process's environment at its own server and provider, so use one at a time.
     """
 
-    def __init__(self, team: Member, script: Script | None = None) -> None:
+    def __init__(
+        self,
+        team: Member,
+        script: Script | None = None,
+        *,
+        remotes: Sequence[Member] = (),
+        resources: Mapping[Resource, object] | None = None,
+    ) -> None:
         self.team = team
+        self._apps = _apps(team, remotes)
+        for app in self._apps:
+            app.resources = Resources(resources)
         self.provider = ScriptedProvider(script)
         self._client: BlockingClient | None = None
         self._running = ExitStack()
@@ -48,7 +68,8 @@ class Harness:
             kept = {k: v for k, v in os.environ.items() if not k.startswith(("NATS_", "HANDLOOM_"))}
             ours = {"NATS_URL": url, "HANDLOOM_DATA": data, "HANDLOOM_DRAIN": "0"}
             stack.enter_context(patch.dict(os.environ, kept | ours | self.provider.env, clear=True))
-            stack.enter_context(serve(self.team))
+            for app in self._apps:
+                stack.enter_context(Serving(hosting(app, Settings.read(), wait=0)))
             self._client = stack.enter_context(connect())
             self._running = stack.pop_all()
         return self
@@ -79,3 +100,23 @@ class Harness:
         finally:
             self.provider.rejections.clear()
             self.provider.errors.clear()
+
+
+def _apps(team: Member, remotes: Sequence[Member]) -> list[App]:
+    """The team's own, and one for each remote member, at any depth."""
+    apps = [App(getattr(team, "name", "app"), [team])]
+    given = {member.name: member for member in remotes}
+    unused = set(given)
+    for app in apps:
+        for name in given.keys() & reached_by_url(app):
+            if not isinstance(node := given[name], Node):
+                raise UsageError(f"Remote {name!r} has a url, so a team cannot stand in for it.")
+            app.members[name] = app.nodes[name] = node
+            unused.discard(name)
+        for name in app.remotes:
+            if all(other.name != name for other in apps):
+                apps.append(App(name, [given.get(name) or stand_in(app, name)]))
+                unused.discard(name)
+    if unused:
+        raise UsageError(f"{team.name!r} has no Remote({min(unused)!r}). Take it out of `remotes`.")
+    return apps

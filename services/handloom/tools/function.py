@@ -12,6 +12,7 @@ from handloom.models import ToolSchema
 from handloom.tools.annotations import Scope
 from handloom.tools.base import Arguments, Effect, ToolOptions, as_result
 from handloom.tools.parameters import Parameters, call_by_name
+from handloom.tools.resources import Resource, values_for
 from handloom.user_code.callables import (
     docstring_of,
     function_name,
@@ -91,6 +92,10 @@ class Tool(Effect, Generic[P, R]):
     def keyed(self) -> bool:
         return bool(self._parameters.context_names) and not self.read_only
 
+    @property
+    def resources(self) -> dict[str, Resource]:
+        return self._parameters.resources
+
     def check(self, arguments: Arguments) -> None:
         self.values(arguments)
 
@@ -98,7 +103,8 @@ class Tool(Effect, Generic[P, R]):
         return self._parameters.values(arguments)
 
     def bind(self, arguments: Arguments, ctx: Context) -> Arguments:
-        return self.values(arguments) | dict.fromkeys(self._parameters.context_names, ctx)
+        values = self.values(arguments) | dict.fromkeys(self._parameters.context_names, ctx)
+        return values | values_for(self.resources, ctx.resources) if self.resources else values
 
     async def run(self, arguments: Arguments, ctx: Context) -> Message:
         values = self.bind(arguments, ctx)

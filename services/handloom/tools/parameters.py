@@ -13,6 +13,7 @@ from pydantic.fields import FieldInfo
 from handloom.errors import UsageError
 from handloom.tools.annotations import Scope
 from handloom.tools.base import Arguments, ToolError, schema_of, validated
+from handloom.tools.resources import Resource, resource_in
 from handloom.user_code.callables import layers, open_signature, takes_keywords
 from handloom.user_code.calling import call
 from handloom.user_code.context import Context
@@ -34,6 +35,7 @@ class Parameters:
     ) -> None:
         self._tool, self._scope, self._notes = tool, scope, notes
         self.context_names: list[str] = []
+        self.resources: dict[str, Resource] = {}
         self._extra: Any = None
         """The type of a `**kwargs` that takes any name."""
         self.signature = open_signature(function)
@@ -68,6 +70,8 @@ class Parameters:
             hint = self._scope.type_of(each.annotation)
             if _is_context(hint):
                 self.context_names.append(name)
+            elif named := resource_in(hint):
+                self.resources[name] = named
             elif each.kind is each.VAR_POSITIONAL:
                 fields[name] = list[hint], Field(default_factory=list)  # type: ignore[valid-type]
             elif each.kind is not each.VAR_KEYWORD:
@@ -110,7 +114,8 @@ class Parameters:
             cause = str(error).splitlines()[0].split(". ")[0].rstrip(".")
             raise UsageError(
                 f"Tool {self._tool!r}: a model cannot give {name!r}, whose type cannot be JSON "
-                f"({cause}). Change its type, or bind it with `functools.partial`."
+                f"({cause}). Change its type, name a @resource, or bind it with "
+                "`functools.partial`."
             ) from None
         return True
 
