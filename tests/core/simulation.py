@@ -27,6 +27,8 @@ MOST_EVENTS = 20_000
 
 
 class Simulation:
+    id = "thread"
+
     def __init__(self, app, seed, *, mishaps=0.0, cancel_at=None):
         """`mishaps` is the chance of a crash, and of a repeated delivery, at each append."""
         self.app, self.dice, self.mishaps, self.cancel_at = app, Random(seed), mishaps, cancel_at
@@ -42,6 +44,9 @@ class Simulation:
         message = Message(role="user", text=task)
         request = facts.RunRequested(app="app", team=team, message=message, max_steps=20_000)
         self.tell(Proposal(task, team.name, request))
+        await self.settle()
+
+    async def settle(self):
         try:
             while self._unacknowledged or self._workers or self._answer() or await self._wait():
                 self._deliver()
@@ -49,7 +54,7 @@ class Simulation:
                 if (run := self.state.run) and len(self.events) >= (self.cancel_at or MOST_EVENTS):
                     assert self.cancel_at, "the run does not end"
                     self.cancel_at = None
-                    self.tell(Proposal(run.id, team.name, facts.CancelRequested()))
+                    self.tell(Proposal(run.id, run.root.path, facts.CancelRequested()))
                 if self.dice.random() < self.mishaps:
                     self._answer()
         finally:
@@ -85,7 +90,7 @@ class Simulation:
             await asyncio.sleep(0)
 
     def _stamp(self):
-        return Stamp("thread", "test", self.now, self._ids.__next__)
+        return Stamp(self.id, "test", self.now, self._ids.__next__)
 
     def _append(self, appended):
         event = decode(appended.event.encode())
@@ -148,7 +153,7 @@ class Simulation:
 
 class SimulatedStep(Environment):
     def __init__(self, simulation, task, worker):
-        super().__init__(simulation.app, "thread", simulation.state.run.id, task.path)
+        super().__init__(simulation.app, simulation.id, simulation.state.run.id, task.path)
         self._simulation = simulation
         self._fence = {"attempt": task.attempt + 1, "worker": worker, "since": self.thread.position}
 
@@ -162,8 +167,9 @@ class SimulatedStep(Environment):
                 await self._perform()
             except guards.HaltedError:
                 await self._simulation.commit()
-                halted = self.task.halt.fact
-                await self._fail(halted.reason, halted.detail)
+                # Meanwhile the run may have ended and been retried.
+                if halt := self.task.halt:
+                    await self._fail(halt.fact.reason, halt.fact.detail)
         except guards.SupersededError:
             pass
 

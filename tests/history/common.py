@@ -3,6 +3,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from handloom import Agent, Context, tool
+from handloom.client.history.exports import read_export
 from handloom.testing import Call
 from tests.support.waiting import events_of
 
@@ -14,6 +15,11 @@ MODEL = "gpt-6-luna"
 def sample_teams():
     """A fresh copy of their module, which a test may change."""
     return SimpleNamespace(**runpy.run_path(str(SAMPLES / "teams.py")))
+
+
+def sample_logs():
+    """The events of every sample, of every format."""
+    return [read_export(path).events for path in sorted(SAMPLES.glob("*/*.jsonl"))]
 
 
 def files_with(folder, marker):
