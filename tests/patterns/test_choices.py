@@ -1,7 +1,8 @@
 import pytest
 
-from handloom import Veto
+from handloom import Supervisor, Veto
 from handloom.teams.choosers import read_choice
+from tests.patterns.common import says
 
 OPTIONS = ["writer", "copy_writer", "Fact-Checker", "FINISH"]
 
@@ -21,7 +22,6 @@ OPTIONS = ["writer", "copy_writer", "Fact-Checker", "FINISH"]
         ("{'Worker': 'WRITER',}", "writer"),
         ('[{"next": "writer"}]', "writer"),
         ('The tool gave {"rows": 0}, so: {"next": "copy_writer", "brief": "no"}', "copy_writer"),
-        ('<think>{"next": "writer"}?</think>{"next": "finish"}', "FINISH"),
     ],
 )
 def test_a_choice_is_read_as_models_write_it(text, choice):
@@ -45,3 +45,9 @@ def test_a_choice_is_read_as_models_write_it(text, choice):
 def test_anything_doubtful_is_sent_back(text):
     with pytest.raises(Veto, match="writer, copy_writer, Fact-Checker, FINISH"):
         read_choice(text, OPTIONS)
+
+
+async def test_inline_reasoning_is_no_choice(run, provider):
+    provider.script = {"t:chooser": ['<think>{"next": "writer"}?</think>{"next": "finish"}']}
+    result = await run(Supervisor("t", "gpt-6-luna", [says("writer")]))
+    assert (result.stop_reason, result.rounds) == ("finished", 0)

@@ -193,3 +193,14 @@ def test_a_key_reaches_no_span_or_metric(export, collector, monkeypatch):
     [step] = named(export(story.drafts), "invoke_agent writer")
     assert step.error == "Refused [redacted]."
     assert b"planted" not in collector.everything
+
+
+def test_cached_tokens_have_the_conventions_names(export):
+    story = Story(SOLO)
+    story.call_model()
+    story.reply(usage=USAGE + Usage(cache_read_tokens=60, cache_write_tokens=30))
+    [chat] = named(export(story.drafts), "chat gpt-6-luna")
+    assert {name: value for name, value in chat.attributes.items() if "cache" in name} == {
+        "gen_ai.usage.cache_read.input_tokens": 60,
+        "gen_ai.usage.cache_write.input_tokens": 30,
+    }
