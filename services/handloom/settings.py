@@ -26,6 +26,8 @@ def _listed(value: object) -> object:
 
 
 _Key = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{43}=$")]
+_Url = Annotated[str, Field(pattern=r"^https?://\S+$")]
+_Origin = Annotated[str, Field(pattern=r"^[a-z][a-z0-9+.-]*://[^\s/*]+$")]
 
 
 class Settings(BaseModel):
@@ -65,11 +67,27 @@ class Settings(BaseModel):
     token: str | None = Field(default=None, repr=False)
     """The gateway's tokens, with commas between them."""
     read_token: str | None = Field(default=None, repr=False)
+    gateway_url: _Url | None = None
+    """Where a client that has no private key sends its answers to be signed."""
+    jwt_issuer: str | None = None
+    jwt_audience: str | None = None
+    jwt_secret: str | None = Field(default=None, min_length=32, repr=False)
+    """For HS256. Without it, the keys come from the issuer's discovery document."""
+    jwt_roles_claim: str = "roles"
+    operator_role: str = "operator"
+    viewer_role: str = "viewer"
+    public_teams: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    """The teams to which end users may give tasks."""
+    cors_origins: Annotated[tuple[_Origin, ...], BeforeValidator(_listed)] = ()
+    user_runs: PositiveInt = 30
+    """Runs that one end user may start in a minute, at each gateway replica."""
+    user_streams: PositiveInt = 20
+    """Streams and other requests that one end user may hold open, at each gateway replica."""
     answer_private_key: _Key | None = Field(default=None, repr=False)
     """Signs answers. Give it to the gateway alone."""
     answer_public_keys: Annotated[tuple[_Key, ...], BeforeValidator(_listed)] = ()
     """With any, a worker trusts only the answers that one of them has signed."""
-    jaeger_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    jaeger_url: _Url | None = None
 
     @classmethod
     def read(cls, **overrides: Any) -> Self:
