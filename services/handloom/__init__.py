@@ -31,11 +31,13 @@ if TYPE_CHECKING:
     from handloom.teams.patterns.selector import Selector
     from handloom.teams.patterns.supervisor import Supervisor
     from handloom.teams.patterns.swarm import Swarm
+    from handloom.teams.remote import Remote
     from handloom.teams.stop import External, MaxMessages, StopMessage, TextMention, When
     from handloom.teams.waits import Sleep, Wait, wait_for
     from handloom.tools.base import OutcomeUnknownError
     from handloom.tools.function import tool
     from handloom.tools.mcp.toolset import MCPTools
+    from handloom.tools.resources import resource
     from handloom.tools.sandbox.sandbox import Sandbox
     from handloom.user_code.context import Context
     from handloom.worker import serve
@@ -73,7 +75,9 @@ _HOMES = {
     "handloom.tools.sandbox.sandbox": "Sandbox",
     "handloom.teams.stop": "External MaxMessages StopMessage TextMention When",
     "handloom.tools.base": "OutcomeUnknownError",
+    "handloom.teams.remote": "Remote",
     "handloom.tools.function": "tool",
+    "handloom.tools.resources": "resource",
     "handloom.teams.waits": "Sleep Wait wait_for",
     "handloom.worker": "serve",
     "handloom_contracts.deltas": "Delta",
@@ -112,6 +116,7 @@ __all__ = [
     "PlanActReflect",
     "PlanExecute",
     "Price",
+    "Remote",
     "Reply",
     "Result",
     "RoundRobin",
@@ -134,6 +139,7 @@ __all__ = [
     "connect",
     "handoff",
     "node",
+    "resource",
     "serve",
     "tool",
     "wait_for",

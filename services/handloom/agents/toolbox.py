@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from handloom.agents.environment import Environment
+from handloom.agents.remote_tools import in_this_run
 from handloom.core.step import ToolTraits
 from handloom.core.tasks import key_of
 from handloom.errors import UsageError
@@ -41,8 +42,10 @@ async def toolbox_of(agent: ToolUser, env: Environment) -> Toolbox:
     for name, tool in agent.tools.items():
         is_gone = isinstance(tool, Delegate) and tool.member.name not in members
         # The run that makes a background call has this agent alone.
-        if not is_gone and not (isinstance(tool, Transfer) and env.run.request.data.resumes):
-            tools[name] = tool
+        if is_gone or (isinstance(tool, Transfer) and env.run.request.data.resumes):
+            continue
+        if offered := in_this_run(tool, env):
+            tools[name] = offered
     for tool in tools.values():
         if tool not in _known:
             _known[tool] = _traits_of(tool)

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypedDict, get_args
 
+from handloom.core.teams.splicing import MAX_DEPTH
 from handloom.errors import UsageError
 from handloom.teams.control_tools import Scope
 from handloom.teams.helpers import Judge, Reducer
@@ -13,8 +14,6 @@ from handloom.teams.stop import Stop, as_stop
 from handloom.user_code.context import Context
 from handloom.user_code.options import Generated, checked_choice, checked_count
 from handloom_contracts.topology import Budget, OnLimit, Pattern, StateShape, TeamSpec
-
-MAX_DEPTH = 16
 
 Target = Member | str
 

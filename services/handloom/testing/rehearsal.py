@@ -22,6 +22,7 @@ from handloom.engine.packing import map_bulk
 from handloom.errors import StepError
 from handloom.models import Completion, Model, Prompt
 from handloom.teams.app import App
+from handloom.teams.function import Function
 from handloom.testing.divergence import DivergenceError, compare, compare_prompts
 from handloom.user_code.calling import describe
 from handloom_contracts import facts
@@ -50,11 +51,17 @@ async def rehearse(
     task = thread.task(event.run, event.task)
     if not thread.run or not isinstance(task, NodeTask) or thread.run.cancel or task.halt:
         return False
-    # Another app's code is not here to be asked.
-    if task.start.app != thread.run.request.data.app or not _is_chosen(task, event.data):
+    if not _is_chosen(task, event.data):
         return False
-    if not (node := app.nodes.get(task.spec.name)):
+    node = app.nodes.get(task.spec.name)
+    # Another app's step is taken as given, and so is a function that needs a resource opened.
+    is_foreign = task.start.app != thread.run.request.data.app
+    if is_foreign or (not node and task.spec.name in app.remotes):
+        return False
+    if not node:
         raise DivergenceError(event, f"today's code has no node {task.spec.name!r}")
+    if isinstance(node, Function) and node.resources:
+        return False
 
     # Calls run side by side, and a message may be queued at any time. Neither is this event's.
     own = event.data.call if isinstance(event.data, _OF_A_CALL) else None

@@ -151,12 +151,13 @@ def _as_today(app: App, event: Event[Fact]) -> Event[Fact]:
 
 
 def _with_limits(today: S, recorded: TeamSpec | NodeSpec | None) -> S:
-    """A caller may set these for one run, so the recorded ones hold."""
+    """A caller may set these for one run, so the recorded ones hold. So does a remote's shape."""
     if recorded and isinstance(today, NodeSpec) and today.remote:
         return cast("S", recorded)
     if type(recorded) is not type(today) or recorded is None:
         return today
     fields: dict[str, Any] = {name: getattr(today, name) for name in type(today).model_fields}
     fields |= {name: getattr(recorded, name) for name in ("max_turns", "budget") if name in fields}
-    fields["members"] = [_with_limits(m, recorded.children.get(m.name)) for m in today.members]
+    for kind in fields.keys() & {"members", "helpers"}:
+        fields[kind] = [_with_limits(m, recorded.children.get(m.name)) for m in fields[kind]]
     return type(today)(**fields)
