@@ -173,6 +173,9 @@ class Restored(Input, name="restored"):
 class Erased(Input, name="erased"):
     """The tombstone. The thread's other events are gone, or about to be."""
 
+    expired: bool = False
+    """Retention removed the thread, so what it wrote to its owner's memory stays."""
+
 
 class RunStarted(Fact, name="run_started"):
     """The team begins the request at the head of the queue."""

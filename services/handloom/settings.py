@@ -28,6 +28,8 @@ def _listed(value: object) -> object:
 _Key = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{43}=$")]
 _Url = Annotated[str, Field(pattern=r"^https?://\S+$")]
 _Origin = Annotated[str, Field(pattern=r"^[a-z][a-z0-9+.-]*://[^\s/*]+$")]
+_Seed = Annotated[str, Field(min_length=32)]
+_AppKey = Annotated[str, Field(pattern=r"^.+:[A-Za-z0-9_-]{43}=$")]
 
 
 class Settings(BaseModel):
@@ -87,6 +89,12 @@ class Settings(BaseModel):
     """Signs answers. Give it to the gateway alone."""
     answer_public_keys: Annotated[tuple[_Key, ...], BeforeValidator(_listed)] = ()
     """With any, a worker trusts only the answers that one of them has signed."""
+    secrets_key: Annotated[tuple[_Seed, ...], BeforeValidator(_listed)] = Field((), repr=False)
+    """Opens the run secrets of one app. New ones are sealed to the first."""
+    secrets_public_keys: Annotated[tuple[_AppKey, ...], BeforeValidator(_listed)] = ()
+    """Each is `APP:KEY`. With any, a caller seals secrets to no key from the registry."""
+    secrets_retry_hours: float = Field(default=24, ge=0, le=8760)
+    """How long a run that can be retried keeps its secrets."""
     jaeger_url: _Url | None = None
 
     @classmethod
