@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 
 # --- Every day ---
-.PHONY: setup demo test lint format
+.PHONY: setup demo test coverage lint format
 
 setup: $(READY)
 
@@ -12,6 +12,11 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 3 -m "not slow"
+
+coverage: $(READY)
+	$(BIN)/coverage run -m pytest --quiet tests/core/examples tests/core/test_folding.py \
+		tests/state/test_changes.py tests/views --ignore tests/views/test_readers_agree.py
+	$(BIN)/coverage report
 
 lint: $(READY)
 	$(BIN)/ruff check

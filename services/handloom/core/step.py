@@ -244,20 +244,28 @@ def _for_effect(step: Step, call: Call, tool: ToolTraits) -> Action:
     repeats_harmlessly = tool.idempotent and (call.started or call.in_doubt)
     if tool.read_only or repeats_harmlessly:
         return actions.RunTool()
-    # Another copy of the thread may have made a call like this one, and under another key.
-    thread = step.thread
-    if thread.fork.ask_first and approved_at < thread.fork.position:
-        return _ask_about(step, call, "approval")
-    if thread.run and max(approved_at, thread.run.request.position) < thread.restored_at:
-        return _ask_about(step, call, "approval", _RESTORED)
+    if approved_at < _copied_at(step.thread):
+        return _ask_about(step, call, "approval", "" if step.thread.fork.ask_first else _RESTORED)
     return actions.RunTool()
 
 
+def _copied_at(thread: Thread) -> int:
+    """Where the thread parted from another copy of itself, if effects must be asked for since.
+
+    That copy may have made a call like any of this one's, and under another key.
+    """
+    restored = thread.run and thread.run.request.position < thread.restored_at
+    return max(
+        thread.fork.position if thread.fork.ask_first else 0, thread.restored_at if restored else 0
+    )
+
+
 def _approver(step: Step, tool: ToolTraits | None, kind: RequestKind) -> str:
-    """Only the tool's own rule can send a request to the user, and no unknown outcome is theirs."""
+    """Only the tool's own rule can send a request to the user, and never a doubtful one."""
     if not tool or not step.findings.needs_approval:
         return STAFF
-    return STAFF if tool.approver == USER and kind != "approval" else tool.approver
+    doubtful = kind != "approval" or (_copied_at(step.thread) and not tool.read_only)
+    return STAFF if tool.approver == USER and doubtful else tool.approver
 
 
 def _ask_about(step: Step, call: Call, kind: RequestKind, problem: str = "") -> Action:
