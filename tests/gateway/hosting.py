@@ -2,24 +2,47 @@
 
 import json
 import re
-from contextlib import asynccontextmanager
+import time
+from contextlib import asynccontextmanager, nullcontext
 from typing import NamedTuple
 from urllib.parse import quote
 
 import httpx2
+import jwt
 import pytest
 
+from handloom.client.connecting import open_client
 from handloom.gateway import Tokens, address, listen, serving
 from tests.support.waiting import until
 
 TOKEN, READ_TOKEN = "full-token-for-tests", "read-token-for-tests"
+JWT_SETTINGS = {
+    "jwt_issuer": "tests",
+    "jwt_audience": "handloom",
+    "jwt_secret": "a-secret-that-signs-the-tests-tokens",
+}
 
 
 @asynccontextmanager
-async def hosted(client, port=0):
-    listener = listen("127.0.0.1", port)
-    async with serving(client, Tokens([TOKEN], [READ_TOKEN]), listener):
-        yield address(listener)
+async def hosted(client, port=0, **settings):
+    """It takes the static tokens above, and JWTs from `token_for`."""
+    usual = {"token": TOKEN, "read_token": READ_TOKEN, **JWT_SETTINGS}
+    chosen = client.settings.model_copy(update=usual | settings)
+    async with open_client(chosen) if settings else nullcontext(client) as client:
+        listener = listen("127.0.0.1", port)
+        async with serving(client, Tokens.of(chosen), listener):
+            yield address(listener)
+
+
+def token_for(name, *roles, **claims):
+    usual = {
+        "sub": name,
+        "roles": roles,
+        "iss": JWT_SETTINGS["jwt_issuer"],
+        "aud": JWT_SETTINGS["jwt_audience"],
+        "exp": time.time() + 600,
+    }
+    return jwt.encode(usual | claims, JWT_SETTINGS["jwt_secret"])
 
 
 @pytest.fixture

@@ -75,7 +75,7 @@ async def test_approves_with_edits_and_rejects(http, serve, provider):
 
     assert (await http.get(run_path(run))).json()["output"] == "Done."
     assert paid == [5]
-    assert provider.requests[-1].results[-1].endswith("Rejected by ada. Twice.")
+    assert provider.requests[-1].results[-1].endswith("Rejected by gateway. Twice.")
 
 
 async def test_stops_cancels_and_retries(http, serve, provider):

@@ -1,7 +1,7 @@
 """Answering, ending and retrying runs. Each works at any depth, from any process."""
 
 import getpass
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -21,7 +21,8 @@ from handloom_contracts import facts
 from handloom_contracts.requests import RetryRequest, Started
 from handloom_contracts.topology import Budget
 
-Role = Literal["staff", "user"]
+Role = str
+"""`staff`, `user`, or a role that a tool names as its approver."""
 
 
 async def answer(
@@ -34,14 +35,24 @@ async def answer(
     role: Role,
 ) -> Started:
     """`said` is an approval's edited arguments, a rejection's reason, or a reply."""
+    return await record_answer(engine, thread_id, request_id, decision, said, by or _user(), role)
+
+
+async def record_answer(
+    engine: Engine,
+    thread_id: str,
+    request_id: str,
+    decision: facts.Decision,
+    said: Any,
+    by: str,
+    role: Role,
+) -> Started:
     if decision == "approve" and not isinstance(said, dict | None):
         raise UsageError("Edited arguments must be a JSON object that holds them all.")
     if decision == "reply" and (said is None or said == ""):
         raise UsageError("The answer is empty. Give one, or reject the request.")
-    if role not in facts.AUDIENCES:
-        raise UsageError(f"A role is 'staff' or 'user', not {role!r:.80}.")
     log = await open_thread(engine, thread_id)
-    requests = {e.data.request: e for e in log.state.run.requests()} if log.state.run else {}
+    requests = {e.data.request: e for e in log.state.requests()}
     still_open = f"Open requests: {', '.join(requests) or 'none'}."
     if not request_id:
         raise UsageError(f"Say which request this answers, by its id. {still_open}")
@@ -49,14 +60,20 @@ async def answer(
         raise ConflictError(
             f"Request {request_id!r:.80} is not open, and each is answered once. {still_open}"
         )
+    if role not in (*facts.AUDIENCES, asked.data.audience):
+        raise UsageError(
+            f"A role is 'staff', 'user' or the request's approver, not {role!r:.80}. "
+            f"This one asks {asked.data.audience!r}."
+        )
     message = None if said is None else as_message("user", said)
     # A user's edit is refused whatever it holds, by the guard.
     if decision == "approve" and message and role != facts.USER:
         _check_edit(asked.data, message.data)
-    fact = facts.Answered(
-        request=request_id, decision=decision, by=by or _user(), role=role, message=message
-    )
-    return await _commit(engine, log, asked.run, fact, task=asked.task)
+    fact = facts.Answered(request=request_id, decision=decision, by=by, role=role, message=message)
+    # The answer to a background request begins a run of its own.
+    pending = log.state.pending.get(request_id)
+    started = await _commit(engine, log, asked.run, fact, task=asked.task, with_owed=bool(pending))
+    return Started(thread_id=log.id, run_id=pending.run_id) if pending else started
 
 
 async def cancel(engine: Engine, thread_id: str, run_id: str | None, detail: str) -> Started:

@@ -1,70 +1,130 @@
-"""Who may do what. It is settled before a body is read, and a route is closed unless named here."""
+"""Who may use each route. It is settled before a body is read, and a route with no rule is closed.
 
-from collections.abc import Sequence
-from hmac import compare_digest
-from typing import Literal, NamedTuple, Self
+A route states its rule with `@allow`, under the router's decorator.
+"""
 
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from fastapi import FastAPI
+from fastapi.routing import iter_route_contexts
 from starlette.datastructures import Headers
+from starlette.routing import Mount, compile_path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from handloom.errors import UsageError
-from handloom.gateway.refusals import refusal
-from handloom.redaction import protect
-from handloom.settings import Settings
+from handloom.client import Client
+from handloom.errors import HandloomError, NotFoundError, UsageError
+from handloom.gateway.parameters import decoded
+from handloom.gateway.quotas import Quotas
+from handloom.gateway.refusals import DeniedError, refusal, refusal_of
+from handloom.gateway.scoped import ScopedClient
+from handloom.gateway.tokens import Tokens
 
-Access = Literal["full", "read"]
-
-_SHORTEST = 12
-_OPEN = {"/", "/healthz", "/readyz", "/openapi.json"}
-
-
-class Tokens(NamedTuple):
-    full: Sequence[str]
-    read: Sequence[str]
-
-    @classmethod
-    def of(cls, settings: Settings) -> Self:
-        full = _listed("HANDLOOM_TOKEN", settings.token)
-        read = _listed("HANDLOOM_READ_TOKEN", settings.read_token)
-        if not full and not read:
-            raise UsageError(
-                "The gateway needs a token. Set one, as in HANDLOOM_TOKEN=$(openssl rand -hex 24)."
-            )
-        if set(full) & set(read):
-            raise UsageError("A token is in both HANDLOOM_TOKEN and HANDLOOM_READ_TOKEN. Keep one.")
-        return cls(full, read)
-
-    def access(self, authorization: str) -> Access | None:
-        scheme, _, token = authorization.partition(" ")
-        given = token.strip().encode() if scheme.lower() == "bearer" else b""
-        if any(compare_digest(given, known.encode()) for known in self.full):
-            return "full"
-        return "read" if any(compare_digest(given, known.encode()) for known in self.read) else None
+T = TypeVar("T")
 
 
-def _listed(variable: str, value: str | None) -> list[str]:
-    tokens = (value or "").replace(",", " ").split()
-    for token in tokens:
-        if len(token) < _SHORTEST or not token.isascii():
-            raise UsageError(
-                f"Each token in {variable} must have at least {_SHORTEST} characters, all ASCII. "
-                "Make one with `openssl rand -hex 24`."
-            )
-        protect(token)
-    return tokens
+class Rule(Enum):
+    PUBLIC = auto()
+    """No token is needed, so the route shows no data."""
+    SIGNED_IN = auto()
+    """Any valid token. The route leaves the rest to `ScopedClient`."""
+    WRITERS = auto()
+    """Like `SIGNED_IN`, but not a viewer who has no other role."""
+    APPROVERS = auto()
+    """Staff, and those whose role the path's `thread_id` is asking."""
+    STAFF = auto()
+    """Operators and viewers."""
+    OPERATORS = auto()
+
+
+def allow(rule: Rule) -> Callable[[T], T]:
+    """Marks a route's function, or an ASGI app that is to be mounted."""
+
+    def mark(endpoint: T) -> T:
+        vars(endpoint)["access_rule"] = rule
+        return endpoint
+
+    return mark
+
+
+class Route(NamedTuple):
+    path: str
+    methods: set[str] | None
+    """None for an ASGI app, which takes them all."""
+    rule: Rule | None
+
+
+def routes_of(app: FastAPI) -> list[Route]:
+    """Every route and mounted app, in the order in which they are tried."""
+    routes = []
+    for each in iter_route_contexts(app.routes):
+        path, endpoint = each.path or "", each.endpoint
+        if isinstance(each.original_route, Mount):
+            path, endpoint = f"{path}/{{path:path}}", each.original_route.app
+        routes.append(Route(path, each.methods, getattr(endpoint, "access_rule", None)))
+    return routes
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
-        self._app, self._tokens = app, tokens
+    """Leaves the caller's `ScopedClient` in the scope, as `auth`."""
+
+    def __init__(self, app: ASGIApp, api: FastAPI, client: Client, tokens: Tokens) -> None:
+        self._app, self._api, self._client, self._tokens = app, api, client, tokens
+        self._quotas = Quotas(client.settings)
+
+    @cached_property
+    def _routes(self) -> list[tuple[re.Pattern[str], Route]]:
+        return [(compile_path(route.path)[0], route) for route in routes_of(self._api)]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = self._app
-        if scope["path"] not in _OPEN and not scope["path"].startswith("/console/"):
-            scope["auth"] = self._tokens.access(Headers(scope=scope).get("authorization", ""))
-            if not scope["auth"]:
-                text = "Send a valid token, in the header `Authorization: Bearer TOKEN`."
-                answer = refusal(401, text, {"WWW-Authenticate": "Bearer"})
-            elif scope["auth"] == "read" and scope["method"] not in ("GET", "HEAD"):
-                answer = refusal(403, "This token is read-only. Use one from HANDLOOM_TOKEN.")
-        await answer(scope, receive, send)
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+        with ExitStack() as held:
+            try:
+                answer = await self._admit(scope, held)
+            except HandloomError as error:
+                answer = refusal_of(error)
+            await answer(scope, receive, send)
+
+    async def _admit(self, scope: Scope, held: ExitStack) -> ASGIApp:
+        found = [(r, match) for regex, r in self._routes if (match := regex.match(scope["path"]))]
+        method = "GET" if scope["method"] == "HEAD" else scope["method"]
+        taken = [(r, match) for r, match in found if not r.methods or method in r.methods]
+        if taken and taken[0][0].rule == Rule.PUBLIC:
+            return self._app
+        caller = await self._tokens.caller(Headers(scope=scope).get("authorization", ""))
+        if not found:
+            raise NotFoundError("Not Found. See /openapi.json.")
+        if not taken:
+            allowed = ", ".join(sorted({m for route, _ in found for m in route.methods or ()}))
+            return refusal(405, "Method Not Allowed. See /openapi.json.", {"Allow": allowed})
+        if caller.is_user:
+            held.enter_context(self._quotas.open_request(caller.name))
+        scope["auth"] = scoped = ScopedClient(self._client, caller, self._quotas)
+        route, match = taken[0]
+        await _check(route.rule, scoped, match.groupdict().get("thread_id"))
+        return self._app
+
+
+async def _check(rule: Rule | None, scoped: ScopedClient, segment: str | None) -> None:
+    caller = scoped.caller
+    if rule is None:
+        raise DeniedError("This route has no access rule, so it is closed.")
+    if caller.access == "read":
+        if rule == Rule.OPERATORS or (rule == Rule.WRITERS and not caller.roles):
+            raise DeniedError("This token is read-only. Use an operator's.")
+    elif caller.is_user and rule not in (Rule.SIGNED_IN, Rule.WRITERS):
+        if segment:
+            try:
+                thread_id = decoded(segment)
+            except UnicodeError:
+                raise UsageError("A thread id must be UTF-8, percent-encoded.") from None
+            if rule == Rule.APPROVERS and await scoped.is_asked_by(thread_id):
+                return
+            await scoped.reach(thread_id)
+        raise DeniedError("Only staff can use this route.")

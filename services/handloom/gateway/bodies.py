@@ -22,7 +22,8 @@ class SizeLimit(RequestBodyLimitMiddleware):
         super().__init__(app, LARGEST_BODY)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if int(Headers(scope=scope).get("content-length", 0)) <= LARGEST_BODY:
+        stated = scope["type"] == "http" and Headers(scope=scope).get("content-length")
+        if int(stated or 0) <= LARGEST_BODY:
             return await super().__call__(scope, receive, send)
         text = f"The body is over {LARGEST_BODY >> 20} MiB. Pass large values by address."
         return await refusal(413, text)(scope, receive, send)

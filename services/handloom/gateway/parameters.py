@@ -1,4 +1,4 @@
-"""What routes are given: the client, and ids that may hold any text."""
+"""What routes are given: the client, the caller, and ids that may hold any text."""
 
 from typing import Annotated
 from urllib.parse import unquote
@@ -8,6 +8,8 @@ from pydantic import AfterValidator
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from handloom.client import Client
+from handloom.gateway.callers import Caller
+from handloom.gateway.scoped import ScopedClient
 
 
 class EncodedPaths:
@@ -17,10 +19,12 @@ class EncodedPaths:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._app({**scope, "path": scope["raw_path"].decode("latin-1")}, receive, send)
+        if scope["type"] != "lifespan":
+            scope = {**scope, "path": scope["raw_path"].decode("latin-1")}
+        await self._app(scope, receive, send)
 
 
-def _decoded(segment: str) -> str:
+def decoded(segment: str) -> str:
     # Clients resolve the segments `.` and `..` before they send them, even when they are encoded.
     return segment[1:] if segment in ("=.", "=..") else unquote(segment, errors="strict")
 
@@ -28,6 +32,20 @@ def _decoded(segment: str) -> str:
 async def _client(request: Request) -> Client:
     client: Client = request.app.state.client
     return client
+
+
+def scoped_of(scope: Scope) -> ScopedClient:
+    """For a mounted app, which has no dependencies."""
+    scoped: ScopedClient = scope["auth"]
+    return scoped
+
+
+async def _scoped(request: Request) -> ScopedClient:
+    return scoped_of(request.scope)
+
+
+async def _caller(request: Request) -> Caller:
+    return scoped_of(request.scope).caller
 
 
 async def _resumed(
@@ -38,9 +56,11 @@ async def _resumed(
 
 
 Connected = Annotated[Client, Depends(_client)]
+Scoped = Annotated[ScopedClient, Depends(_scoped)]
+Calling = Annotated[Caller, Depends(_caller)]
 Id = Annotated[
     str,
-    AfterValidator(_decoded),
+    AfterValidator(decoded),
     Path(description="Percent-encoded. Write the ids `.` and `..` as `=.` and `=..`."),
 ]
 Resumed = Annotated[int, Depends(_resumed)]

@@ -8,7 +8,7 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from handloom.errors import ConflictError, HandloomError, NotFoundError, UsageError
+from handloom.errors import ConflictError, ForbiddenError, HandloomError, NotFoundError, UsageError
 from handloom.redaction import redact
 from handloom_contracts.values import Value
 
@@ -17,7 +17,29 @@ class RunFailedError(HandloomError):
     """A chat's run gave no answer. Its status is one that clients do not retry by themselves."""
 
 
-_STATUSES = {NotFoundError: 404, ConflictError: 409, UsageError: 400, RunFailedError: 424}
+class UnauthorizedError(UsageError):
+    """The request has no valid token."""
+
+
+class DeniedError(ForbiddenError):
+    """The caller's token does not allow this."""
+
+
+class TooManyRequestsError(HandloomError):
+    def __init__(self, message: str, seconds: int) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+_STATUSES = {
+    UnauthorizedError: 401,
+    DeniedError: 403,
+    NotFoundError: 404,
+    ConflictError: 409,
+    UsageError: 400,
+    RunFailedError: 424,
+    TooManyRequestsError: 429,
+}
 
 
 class Cause(Value):
@@ -44,8 +66,15 @@ def refusal(status: int, message: str, headers: Mapping[str, str] | None = None)
     return Response(problem(status, message), status, headers, "application/json")
 
 
+def refusal_of(error: HandloomError) -> Response:
+    headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, UnauthorizedError) else {}
+    if isinstance(error, TooManyRequestsError):
+        headers["Retry-After"] = str(error.seconds)
+    return refusal(status_of(error), str(error), headers)
+
+
 async def _refused(_: Request, error: HandloomError) -> Response:
-    return refusal(status_of(error), str(error))
+    return refusal_of(error)
 
 
 async def _unrouted(_: Request, error: HTTPException) -> Response:

@@ -11,8 +11,8 @@ from sse_starlette.sse import AppStatus
 
 from handloom.client import Client
 from handloom.errors import UsageError
-from handloom.gateway.access import Tokens
 from handloom.gateway.app import create_app
+from handloom.gateway.tokens import Tokens
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -50,7 +50,7 @@ async def serving(client: Client, tokens: Tokens, listener: socket.socket) -> As
     """Leaving ends event streams at once, and gives other requests `HANDLOOM_DRAIN` to finish."""
     config = uvicorn.Config(
         create_app(client, tokens),
-        lifespan="off",
+        lifespan="on",
         ws="none",
         log_config=None,
         access_log=False,

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request
 from sse_starlette import EventSourceResponse
 
 from handloom.bus.registry import Deployment
+from handloom.gateway.access import Rule, allow
 from handloom.gateway.bodies import JsonRoute
 from handloom.gateway.chat import reply, turn
 from handloom.gateway.chat.reply import Json
@@ -18,16 +19,19 @@ router = APIRouter(tags=["openai"], route_class=JsonRoute)
 
 
 @router.get("/models")
+@allow(Rule.STAFF)
 async def list_models(client: Connected) -> Json:
     return {"object": "list", "data": [_model(each) for each in await client.teams()]}
 
 
 @router.get("/models/{model}")
+@allow(Rule.STAFF)
 async def get_model(client: Connected, model: Id) -> Json:
     return _model(await client.team(model))
 
 
 @router.post("/chat/completions", response_model=None, responses=DESCRIBED)
+@allow(Rule.OPERATORS)
 async def complete_chat(
     client: Connected, request: Request, chat: ChatRequest, traceparent: Traceparent = None
 ) -> Json | EventSourceResponse:

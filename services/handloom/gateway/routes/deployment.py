@@ -2,12 +2,13 @@
 
 from importlib.metadata import version
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter
 
 from handloom.client.agents import AgentStatus
-from handloom.gateway.access import Access
+from handloom.gateway.access import Rule, allow
+from handloom.gateway.callers import Access
 from handloom.gateway.graphs import Box, box
-from handloom.gateway.parameters import Connected
+from handloom.gateway.parameters import Calling, Connected
 from handloom_contracts.values import Value
 
 router = APIRouter(tags=["deployment"])
@@ -18,7 +19,11 @@ _VERSION = version("handloom")
 class About(Value):
     version: str
     tenant: str
+    name: str
+    """Who the token says that the caller is."""
     access: Access
+    roles: list[str]
+    """Those in which the caller may answer requests. `*` is every role that a tool names."""
     jaeger_url: str | None
 
 
@@ -28,22 +33,27 @@ class DeployedTeam(Value):
 
 
 @router.get("/about")
-async def about(client: Connected, request: Request) -> About:
+@allow(Rule.SIGNED_IN)
+async def about(client: Connected, caller: Calling) -> About:
     settings = client.settings
     return About(
         version=_VERSION,
         tenant=settings.tenant,
-        access=request.auth,
-        jaeger_url=settings.jaeger_url,
+        name=caller.name,
+        access=caller.access,
+        roles=caller.answering_roles,
+        jaeger_url=None if caller.is_user else settings.jaeger_url,
     )
 
 
 @router.get("/teams")
+@allow(Rule.STAFF)
 async def list_teams(client: Connected) -> list[DeployedTeam]:
     return [DeployedTeam(app=each.app, team=box(each.team)) for each in await client.teams()]
 
 
 @router.get("/agents")
+@allow(Rule.STAFF)
 async def list_agents(client: Connected) -> list[AgentStatus]:
     """Each deployed node's replicas and backlog."""
     return await client.agents()

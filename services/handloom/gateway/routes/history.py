@@ -9,6 +9,7 @@ from pydantic import PositiveInt
 
 from handloom.client.history.copying import Copy
 from handloom.client.history.erasing import Erasure
+from handloom.gateway.access import Rule, allow
 from handloom.gateway.bodies import JsonRoute
 from handloom.gateway.parameters import Connected, Id
 from handloom.gateway.slow_readers import shared
@@ -29,12 +30,14 @@ class Fork(Value, extra="forbid"):
 
 
 @router.post("/fork", status_code=201)
+@allow(Rule.OPERATORS)
 async def fork(client: Connected, thread_id: Id, body: Fork = Fork()) -> Copy:
     """A new thread that goes on from a point in this one."""
     return await client.fork(thread_id, body.position, body.new_thread_id, effects=body.effects)
 
 
 @router.get("/export", response_class=Response, responses={200: {"content": {_LINES: {}}}})
+@allow(Rule.STAFF)
 async def export(client: Connected, request: Request, thread_id: Id) -> StreamingResponse:
     """The thread as JSON Lines, for `handloom import` and `handloom replay`."""
     lines = client.export_lines(thread_id)
@@ -56,6 +59,7 @@ async def export(client: Connected, request: Request, thread_id: Id) -> Streamin
 
 
 @router.delete("")
+@allow(Rule.OPERATORS)
 async def erase(client: Connected, thread_id: Id) -> Erasure:
     """Overwrites the thread's content for good, and ends its run."""
     return await client.erase(thread_id)

@@ -11,10 +11,11 @@ from handloom.client import Client
 from handloom.client.following import News
 from handloom.core.views.results import Result
 from handloom.errors import NotFoundError
+from handloom.gateway.access import Rule, allow
 from handloom.gateway.bodies import JsonRoute
 from handloom.gateway.graphs import Box, box
 from handloom.gateway.hangups import while_connected
-from handloom.gateway.parameters import Connected, Id, Resumed, Traceparent
+from handloom.gateway.parameters import Connected, Id, Resumed, Scoped, Traceparent
 from handloom.gateway.streams import DESCRIBED, event_stream
 from handloom_contracts.facts import RunRequested
 from handloom_contracts.requests import Started, StartRequest
@@ -25,14 +26,14 @@ Wait = Annotated[bool, Query(description="Also wait while the run waits for a pe
 
 
 @router.post("/runs", status_code=202)
-async def start_run(
-    client: Connected, body: StartRequest, traceparent: Traceparent = None
-) -> Started:
+@allow(Rule.WRITERS)
+async def start_run(client: Scoped, body: StartRequest, traceparent: Traceparent = None) -> Started:
     """Answers once the request is stored. A repeated `request_id` counts once."""
-    return await client.start(**dict(body), traceparent=traceparent)
+    return await client.submit(body, traceparent)
 
 
 @router.get("/threads/{thread_id}/runs/{run_id}")
+@allow(Rule.APPROVERS)
 async def get_result(
     client: Connected, request: Request, thread_id: Id, run_id: Id, wait: Wait = False
 ) -> Result:
@@ -43,6 +44,7 @@ async def get_result(
 @router.get(
     "/threads/{thread_id}/runs/{run_id}/stream", response_class=Response, responses=DESCRIBED
 )
+@allow(Rule.APPROVERS)
 async def stream_run(
     client: Connected,
     request: Request,
@@ -68,6 +70,7 @@ async def stream_run(
 
 
 @router.get("/threads/{thread_id}/runs/{run_id}/graph")
+@allow(Rule.APPROVERS)
 async def get_graph(client: Connected, thread_id: Id, run_id: Id) -> Box:
     """The team as it was when the run was requested."""
     return box((await _request_of(client, thread_id, run_id)).team)

@@ -9,7 +9,8 @@ from sse_starlette import EventSourceResponse
 from handloom.client.inspection import Snapshot
 from handloom.core.views.requests import Request
 from handloom.core.views.waits import Wait
-from handloom.gateway.parameters import Connected, Id, Resumed
+from handloom.gateway.access import Rule, allow
+from handloom.gateway.parameters import Connected, Id, Resumed, Scoped
 from handloom.gateway.streams import DESCRIBED, event_stream
 from handloom.gateway.transcripts import transcript_stream
 from handloom_contracts.events import Envelope
@@ -20,6 +21,7 @@ _PAGE_BYTES = 1 << 20
 
 
 @router.get("")
+@allow(Rule.APPROVERS)
 async def get_thread(
     client: Connected, thread_id: Id, position: Annotated[int | None, Query(ge=1)] = None
 ) -> Snapshot:
@@ -28,6 +30,7 @@ async def get_thread(
 
 
 @router.get("/events", response_model=list[Envelope])
+@allow(Rule.APPROVERS)
 async def list_events(
     client: Connected,
     thread_id: Id,
@@ -46,6 +49,7 @@ async def list_events(
 
 
 @router.get("/stream", response_class=Response, responses=DESCRIBED)
+@allow(Rule.APPROVERS)
 async def stream_thread(client: Connected, thread_id: Id, after: Resumed) -> EventSourceResponse:
     """Every event (`event`), and text as it is written (`delta`), without end."""
     # A missing thread is refused here, while there can still be a status.
@@ -54,6 +58,7 @@ async def stream_thread(client: Connected, thread_id: Id, after: Resumed) -> Eve
 
 
 @router.get("/transcript", response_class=Response, responses=DESCRIBED)
+@allow(Rule.APPROVERS)
 async def stream_transcript(
     client: Connected, thread_id: Id, after: Resumed
 ) -> EventSourceResponse:
@@ -63,12 +68,14 @@ async def stream_transcript(
 
 
 @router.get("/requests")
-async def list_requests(client: Connected, thread_id: Id) -> list[Request]:
-    """What the thread is asking people, oldest first."""
+@allow(Rule.SIGNED_IN)
+async def list_requests(client: Scoped, thread_id: Id) -> list[Request]:
+    """What the thread is asking people, oldest first. End users see only their own."""
     return await client.requests(thread_id)
 
 
 @router.get("/why")
+@allow(Rule.APPROVERS)
 async def explain_wait(client: Connected, thread_id: Id) -> list[Wait]:
     """What the thread is waiting for. Empty if it has nothing to do."""
     return await client.why(thread_id)
