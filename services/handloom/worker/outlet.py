@@ -5,6 +5,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from handloom.core.guards import HaltedError, SupersededError
+from handloom.errors import UsageError
+from handloom.models import Model, prices
+from handloom.models.response.reply import Charge
 from handloom_contracts.facts import Fact, Progressed, Reported
 from handloom_contracts.messages import Usage
 
@@ -23,6 +26,7 @@ class LiveOutlet:
         self._writer: asyncio.Task[None] | None = None
         self._hurry: asyncio.Event | None = None
         self._used = False
+        self._failure: Exception | None = None
 
     def stream(self, text: str) -> None:
         self._used = True
@@ -34,15 +38,19 @@ class LiveOutlet:
 
     def report(self, usage: Usage, model: str) -> None:
         self._used = True
-        self._loop.call_soon_threadsafe(self._add, Reported(usage=usage, model=model))
+        reported = Reported(usage=_priced(usage, model), model=model)
+        self._loop.call_soon_threadsafe(self._add, reported)
 
     async def flush(self) -> None:
-        """Returns when all that was said so far is stored."""
+        """Returns when all that was said so far is stored, or raises why some of it is not."""
         if self._used:
             await asyncio.sleep(0)
             if self._writer and self._hurry:
                 self._hurry.set()
                 await asyncio.shield(self._writer)
+            failure, self._failure = self._failure, None
+            if failure:
+                raise failure
 
     def _add(self, fact: Fact) -> None:
         if isinstance(fact, Progressed):
@@ -56,11 +64,32 @@ class LiveOutlet:
         try:
             while self._waiting:
                 fact = self._waiting.pop(0)
-                # The step is ending, and will find that out by itself.
-                with suppress(HaltedError, SupersededError):
+                try:
                     await self._record(fact)
+                except (HaltedError, SupersededError):
+                    pass  # The step is ending, and will find that out by itself.
+                except Exception as error:
+                    self._failure = error
                 if isinstance(fact, Progressed):
                     with suppress(TimeoutError):
                         await asyncio.wait_for(hurry.wait(), _BETWEEN_NOTES)
         finally:
             self._writer = None
+
+
+def _priced(usage: Usage, model: str) -> Usage:
+    """Gives calls that came with no cost the list price of their model, if it has one."""
+    calls = usage.unpriced_calls
+    if not (model and usage.tokens and calls and calls == usage.model_calls):
+        return usage
+    try:
+        listed = Model(model)
+    except UsageError:
+        return usage
+    # Long prompts cost more per token, so a total must not be priced as one call.
+    counts = {name: count for name, count in usage if name.endswith("_tokens")}
+    typical = Usage(**{name: -(-count // calls) for name, count in counts.items()})
+    if (cost := prices.cost(listed, [Charge(typical)], {})) is None:
+        return usage
+    cost *= usage.tokens / typical.tokens
+    return usage.model_copy(update={"cost": cost, "unpriced_calls": 0})
