@@ -151,6 +151,8 @@ class NodeSpec(Value):
     """The app that serves it and all beneath it. By default, that of the team above."""
     remote: bool = False
     """It only names a member of another app, whose shape takes its place when a run starts."""
+    described_by_card: bool = False
+    """When a run starts, it takes the description that its worker last read from an A2A card."""
     model: str | None = None
     max_turns: int | None = None
     """For an agent, the most replies that its model may give in one step."""
