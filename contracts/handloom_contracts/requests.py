@@ -38,6 +38,10 @@ class StartRequest(Value, extra="forbid"):
     """Whom the run is for. A thread's first run makes that person its owner, for good."""
     labels: Labels = {}
     """Added to the thread's labels, by which threads, events and costs can be picked."""
+    secrets: dict[str, str] = Field(default={}, repr=False)
+    """Become `ctx.secrets`. They are kept encrypted, outside the log, until the run ends."""
+    secret_readers: tuple[str, ...] = ()
+    """The apps that may read them, beside the team's own."""
 
 
 class RetryRequest(Value, extra="forbid"):
