@@ -66,8 +66,9 @@ def import_(file: str, new: str | None, effects: bool, as_json: bool) -> None:
 @click.command()
 @click.argument("file")
 @click.argument("export")
+@click.option("--allow-changed-prompts", is_flag=True, help="Do not count those as divergences.")
 @options.as_json
-def replay(file: str, export: str, as_json: bool) -> None:
+def replay(file: str, export: str, allow_changed_prompts: bool, as_json: bool) -> None:
     """Run EXPORT against the team in FILE, offline. Exits 1 if they diverge."""
     import uvloop
 
@@ -80,7 +81,7 @@ def replay(file: str, export: str, as_json: bool) -> None:
     # The team's own code may print.
     output = reserve_stdout() if as_json else None
     try:
-        done = uvloop.run(replay_in(load(file).app, recorded))
+        done = uvloop.run(replay_in(load(file).app, recorded, allow_changed_prompts))
     except DivergenceError as found:
         where = {"position": found.position, "task": found.task, "difference": found.difference}
         print_json({"divergence": where}, output) if as_json else say(str(found))
