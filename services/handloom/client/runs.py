@@ -22,15 +22,15 @@ hearing each event as it comes costs less than reading them all at the end."""
 
 
 async def result(engine: Engine, thread_id: str, run_id: str | None, wait: bool) -> Result:
-    follower, tracker = _begin(engine, thread_id, run_id)
+    follower, tracker = begin(engine, thread_id, run_id)
     live = engine.bus.subjects.live
     resting = [live(thread_id, facts.RunEnded.type), live(thread_id, facts.RunPaused.type)]
     async with follower.listening(resting if engine.bus.followers < _CROWD else [live(thread_id)]):
-        async for _ in _catch_up(thread_id, follower, tracker):
+        async for _ in catch_up(thread_id, follower, tracker):
             pass
         async for _ in _until_at_rest(follower, tracker, wait):
             pass
-    events = [_own(await loaded(engine.bus, event)) for event in tracker.runs[tracker.run_id or ""]]
+    events = [own(await loaded(engine.bus, event)) for event in tracker.runs[tracker.run_id or ""]]
     result, request = result_of(events), events[0].data
     if result.status == "waiting":
         mine = [r for r in await requests(engine, thread_id) if r.run_id == result.run_id]
@@ -51,12 +51,12 @@ async def stream(
 
 
 async def follow(engine: Engine, thread_id: str, after: int) -> AsyncGenerator[News]:
-    async with aclosing(_of_thread(engine, thread_id)) as news:
+    async with aclosing(of_thread(engine, thread_id)) as news:
         async for item in _with_text(engine, news, after):
             yield item
 
 
-async def _of_thread(engine: Engine, thread_id: str) -> AsyncGenerator[News]:
+async def of_thread(engine: Engine, thread_id: str) -> AsyncGenerator[News]:
     follower, subjects = Follower(engine, thread_id), engine.bus.subjects
     async with follower.listening([subjects.live(thread_id), subjects.deltas(thread_id)]):
         async for event in follower.stored():
@@ -73,15 +73,15 @@ async def _of_run(
 
     A slow reader must not make this hold them all, so it finds the run and then reads it again.
     """
-    follower, tracker = _begin(engine, thread_id, run_id)
+    follower, tracker = begin(engine, thread_id, run_id)
     subjects = engine.bus.subjects
     async with follower.listening([subjects.live(thread_id), subjects.deltas(thread_id)]):
         for request in tracker.runs.get(run_id or "", ()):
-            yield _own(request)
+            yield own(request)
         starts: dict[str | None, tuple[int, int]] = {}
         steered: dict[str, str] = {}
         place = follower.sequence, follower.position
-        async for event in _catch_up(thread_id, follower, tracker):
+        async for event in catch_up(thread_id, follower, tracker):
             starts.setdefault(event.run, place)
             place = follower.sequence, follower.position
             if isinstance(event.data, facts.Steered):
@@ -113,7 +113,7 @@ async def _with_text(
             yield event
 
 
-def _own(event: Event[facts.Fact]) -> Event[facts.Fact]:
+def own(event: Event[facts.Fact]) -> Event[facts.Fact]:
     """Its caller may change a result in place, and must not change what the caches hold."""
     message = getattr(event.data, "message", None)
     if not message or (copy := own_copy(message)) is message:
@@ -121,7 +121,7 @@ def _own(event: Event[facts.Fact]) -> Event[facts.Fact]:
     return event.model_copy(update={"data": event.data.model_copy(update={"message": copy})})
 
 
-def _begin(engine: Engine, thread_id: str, run_id: str | None) -> tuple[Follower, RunTracker]:
+def begin(engine: Engine, thread_id: str, run_id: str | None) -> tuple[Follower, RunTracker]:
     """If this client has only just started the run, nothing before it needs reading."""
     log, tracker = engine.open(checked_id(thread_id)), RunTracker(run_id)
     for request in log.state.queue[-1:]:
@@ -132,7 +132,7 @@ def _begin(engine: Engine, thread_id: str, run_id: str | None) -> tuple[Follower
     return Follower(engine, thread_id), tracker
 
 
-async def _catch_up(
+async def catch_up(
     thread_id: str, follower: Follower, tracker: RunTracker
 ) -> AsyncIterator[Event[facts.Fact]]:
     """Gives the tracker all that is stored, by when it knows its run."""
@@ -151,13 +151,13 @@ async def _catch_up(
 async def _until_at_rest(
     follower: Follower, tracker: RunTracker, wait: bool
 ) -> AsyncIterator[News]:
-    while not await _at_rest(follower, tracker, wait):
+    while not await at_rest(follower, tracker, wait):
         async for item in follower.news():
             if item.run == tracker.run_id if isinstance(item, Delta) else tracker.take(item):
                 yield item
 
 
-async def _at_rest(follower: Follower, tracker: RunTracker, wait: bool) -> bool:
+async def at_rest(follower: Follower, tracker: RunTracker, wait: bool) -> bool:
     if end := tracker.ended:
         unfinished = end.status in ("failed", "incomplete")
         if not unfinished or follower.last_started != tracker.run_id:
