@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from handloom.client import BlockingClient, Client, connect
     from handloom.client.subscriptions import Subscriptions
     from handloom.core.views.results import Result
+    from handloom.core.views.user.items import UserItem, UserThread
     from handloom.errors import (
         ConflictError,
         ForbiddenError,
@@ -79,6 +80,7 @@ _HOMES = {
     "handloom.tools.function": "tool",
     "handloom.tools.resources": "resource",
     "handloom.teams.waits": "Sleep Wait wait_for",
+    "handloom.core.views.user.items": "UserItem UserThread",
     "handloom.worker": "serve",
     "handloom_contracts.deltas": "Delta",
     "handloom_contracts.events": "Event",
@@ -132,6 +134,8 @@ __all__ = [
     "UnavailableError",
     "Usage",
     "UsageError",
+    "UserItem",
+    "UserThread",
     "Veto",
     "Wait",
     "When",

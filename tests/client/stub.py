@@ -30,10 +30,14 @@ def stub():
         imports="\n".join(map(ast.unparse, imports)), doc=blocking.BlockingClient.__doc__
     )
     twin = ast.parse(head)
+    functions = ast.FunctionDef | ast.AsyncFunctionDef
+    public = [each for each in source.body if isinstance(each, functions) and each.name[0] != "_"]
+    # A stub lists a method's overloads, and not its implementation.
+    decorated = {method.name for method in public if method.decorator_list}
     twin.body[-1].body += [
         _blocking(method)
-        for method in source.body
-        if isinstance(method, ast.FunctionDef | ast.AsyncFunctionDef) and method.name[0] != "_"
+        for method in public
+        if method.decorator_list or method.name not in decorated
     ]
     text = f"{head.splitlines()[0]}\n{ast.unparse(ast.fix_missing_locations(twin))}"
     return _ruff("format", _ruff("check --fix --select I,F401", text))

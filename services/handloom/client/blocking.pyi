@@ -2,7 +2,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack, overload
 
 from anyio.from_thread import BlockingPortal
 
@@ -21,6 +21,7 @@ from handloom.client.prompts import ModelCall
 from handloom.client.starting import RunOptions
 from handloom.core.views.requests import Request
 from handloom.core.views.results import Result
+from handloom.core.views.user.items import UserItem, UserThread
 from handloom.core.views.waits import Wait
 from handloom.settings import Settings
 from handloom.teams.member import Member
@@ -64,13 +65,28 @@ class BlockingClient:
     def result(self, thread_id: str, run_id: str | None = None, *, wait: bool = False) -> Result:
         """Of that run, or the thread's latest. With `wait`, it also waits for people to answer."""
 
+    @overload
     def stream(
         self, thread_id: str, run_id: str | None = None, *, wait: bool = False, after: int = 0
-    ) -> Iterator[News]:
-        """The run's events past `after`, and its text as it is written, until it ends or waits."""
-
-    def follow(self, thread_id: str, after: int = 0) -> Iterator[News]:
-        """Like `stream`, but every event of the thread past position `after`, without end."""
+    ) -> Iterator[News]: ...
+    @overload
+    def stream(
+        self,
+        thread_id: str,
+        run_id: str | None = None,
+        *,
+        wait: bool = False,
+        after: int = 0,
+        view: Literal["user"],
+    ) -> Iterator[UserItem]: ...
+    @overload
+    def follow(self, thread_id: str, after: int = 0) -> Iterator[News]: ...
+    @overload
+    def follow(
+        self, thread_id: str, after: int = 0, *, view: Literal["user"]
+    ) -> Iterator[UserItem]: ...
+    def user_view(self, thread_id: str) -> UserThread:
+        """The whole thread as its user may see it."""
 
     def approve(
         self,

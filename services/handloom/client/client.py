@@ -3,11 +3,20 @@
 import os
 from collections.abc import AsyncGenerator, Mapping
 from datetime import datetime
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack, overload
 
 from handloom.bus.parked import ParkedEvent
 from handloom.bus.registry import Deployment, Replica
-from handloom.client import agents, controls, inspection, listing, prompts, runs, starting
+from handloom.client import (
+    agents,
+    controls,
+    inspection,
+    listing,
+    prompts,
+    runs,
+    starting,
+    user_view,
+)
 from handloom.client.agents import AgentStatus
 from handloom.client.backups import restoring, saving
 from handloom.client.backups.file import Summary
@@ -23,6 +32,7 @@ from handloom.client.starting import RunOptions
 from handloom.client.threads import checked_id
 from handloom.core.views.requests import Request
 from handloom.core.views.results import Result
+from handloom.core.views.user.items import UserItem, UserThread
 from handloom.core.views.waits import Wait
 from handloom.engine.engine import Engine
 from handloom.settings import Settings
@@ -88,15 +98,56 @@ class Client:
         """Of that run, or the thread's latest. With `wait`, it also waits for people to answer."""
         return await runs.result(self.engine, thread_id, run_id, wait)
 
+    @overload
     def stream(
         self, thread_id: str, run_id: str | None = None, *, wait: bool = False, after: int = 0
-    ) -> AsyncGenerator[News]:
-        """The run's events past `after`, and its text as it is written, until it ends or waits."""
-        return runs.stream(self.engine, thread_id, run_id, wait, after)
+    ) -> AsyncGenerator[News]: ...
 
-    def follow(self, thread_id: str, after: int = 0) -> AsyncGenerator[News]:
+    @overload
+    def stream(
+        self,
+        thread_id: str,
+        run_id: str | None = None,
+        *,
+        wait: bool = False,
+        after: int = 0,
+        view: Literal["user"],
+    ) -> AsyncGenerator[UserItem]: ...
+
+    def stream(
+        self,
+        thread_id: str,
+        run_id: str | None = None,
+        *,
+        wait: bool = False,
+        after: int = 0,
+        view: Literal["user"] | None = None,
+    ) -> AsyncGenerator[News] | AsyncGenerator[UserItem]:
+        """The run's events past `after`, and its text as it is written, until it ends or waits.
+
+        With `view="user"`, it gives only what the thread's user may see.
+        """
+        stream = user_view.stream if user_view.is_chosen(view) else runs.stream
+        return stream(self.engine, thread_id, run_id, wait, after)
+
+    @overload
+    def follow(self, thread_id: str, after: int = 0) -> AsyncGenerator[News]: ...
+
+    @overload
+    def follow(
+        self, thread_id: str, after: int = 0, *, view: Literal["user"]
+    ) -> AsyncGenerator[UserItem]: ...
+
+    def follow(
+        self, thread_id: str, after: int = 0, *, view: Literal["user"] | None = None
+    ) -> AsyncGenerator[News] | AsyncGenerator[UserItem]:
         """Like `stream`, but every event of the thread past position `after`, without end."""
-        return runs.follow(self.engine, thread_id, after)
+        follow = user_view.follow if user_view.is_chosen(view) else runs.follow
+        return follow(self.engine, thread_id, after)
+
+    async def user_view(self, thread_id: str) -> UserThread:
+        """The whole thread as its user may see it."""
+        return await user_view.whole(self.engine, thread_id)
 
     # Answering, ending and retrying. `by` says who answered: by default, this process's user.
 
