@@ -11,7 +11,9 @@ from handloom.core.fold import evolve
 from handloom.core.shared_state import value_of
 from handloom.core.tasks import NodeTask
 from handloom.core.thread import Thread
+from handloom.core.views.open_waits import OpenWait, open_waits
 from handloom.core.views.requests import Request, request_of
+from handloom.core.views.results import Result
 from handloom.core.views.status import Activity, activity_of
 from handloom.core.views.waits import Wait, waits
 from handloom.engine.engine import Engine
@@ -39,6 +41,8 @@ class Snapshot(Value):
     """The outermost team's conversation."""
     state: dict[str, Any]
     requests: list[Request]
+    waits: list[OpenWait]
+    """The signals and the times that the run waits for."""
 
 
 async def events(engine: Engine, thread_id: str, after: int) -> AsyncGenerator[Event[Fact]]:
@@ -71,11 +75,30 @@ async def snapshot(engine: Engine, thread_id: str, position: int | None) -> Snap
             for name, updates in progress.state.items()
         },
         requests=await _open_requests(engine.bus, thread),
+        waits=open_waits(run),
     )
 
 
 async def requests(engine: Engine, thread_id: str) -> list[Request]:
     return await _open_requests(engine.bus, (await open_thread(engine, thread_id)).state)
+
+
+async def with_whats_open(engine: Engine, result: Result) -> Result:
+    """Adds what the run waits for, and the thread's pending calls.
+
+    Its caller has followed the thread to the result, so this process's copy is new enough.
+    """
+    thread = engine.open(result.thread_id).state
+    if result.status != "waiting" and not thread.pending:
+        return result
+    asked = await _open_requests(engine.bus, thread)
+    found: dict[str, Any] = {"pending": [request for request in asked if request.background]}
+    if result.status == "waiting" and thread.run and thread.run.id == result.run_id:
+        own, waits = [each for each in asked if not each.background], open_waits(thread.run)
+        reasons = [each.kind for each in own] + ["signal" for each in waits if each.signal]
+        reason = reasons[0] if reasons else "sleep" if waits else result.stop_reason
+        found |= {"requests": own, "waits": waits, "stop_reason": reason}
+    return result.model_copy(update=found)
 
 
 async def why(engine: Engine, thread_id: str) -> list[Wait]:
@@ -95,7 +118,7 @@ async def loaded_request(bus: Bus, asked: Event[Asked]) -> Request:
 
 
 async def _open_requests(bus: Bus, thread: Thread) -> list[Request]:
-    return [await loaded_request(bus, each) for each in thread.run.requests()] if thread.run else []
+    return [await loaded_request(bus, each) for each in thread.requests()]
 
 
 async def _folded(engine: Engine, thread_id: str, position: int | None) -> Thread:

@@ -99,6 +99,8 @@ class Display:
                 self._steps[event.task] = _Step(agent, f"calling {fact.tool}")
             case facts.RunEnded():
                 self._steps.clear()
+            case facts.Reported():
+                pass
             case facts.Metered() | facts.Suspended():
                 self._steps.pop(event.task, None)
         if fact.next:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from functools import cache
 from itertools import cycle
 
@@ -13,6 +14,7 @@ from rich.text import Text
 from handloom.cli.terminal.text import one_line, plain
 from handloom.client.inspection import Snapshot
 from handloom.core.views import items
+from handloom.core.views.open_waits import OpenWait
 from handloom.core.views.requests import Request, fork_warning
 from handloom.core.views.results import Result
 from handloom.core.views.transcript import Transcript
@@ -99,8 +101,10 @@ def _told(item: items.Item) -> Iterator[RenderableType]:
             yield from said(content.text, None, content.attachments)
         case items.Reply():
             yield from said(content.text, item.agent, content.attachments, content.cut_short)
+            yield from (_step("+", "made", file.name) for file in content.files)
         case items.ToolCall(result=str(result)):
             yield _step("✘" if content.failed else "←", content.tool, result)
+            yield from (_step("+", "made", file.name) for file in content.files)
         case items.ToolCall():
             yield _step("⚙", content.tool, content.edited or content.arguments)
         case items.Team() if content.status != "running":
@@ -126,8 +130,27 @@ def _noted(note: items.Note) -> Text | None:
             return _step("≡", f"summarised {note.detail}")
         case "answered":
             return _step("◆", f"{_DECISIONS[note.reason]} by {note.names[0]}", note.detail)
+        case "waiting":
+            return _step("◆", _waiting(note.names[0] if note.names else None, note.until))
+        case "signalled":
+            return _step("◆", f"signal {note.names[0]}", note.detail)
+        case "progress":
+            return _step("…", note.detail)
+        case "pending":
+            return _step("◆", f"{note.names[0]} waits for approval in the background")
+        case "withdrawn":
+            return _step("◆", f"withdrawn by {note.names[0]}")
+        case "resumed":
+            return _step("◆", "a pending call has its answer")
+        case "adopted":
+            return _step("→", f"release {note.names[1]} of {note.names[0]} takes over")
         case _:
             return None
+
+
+def _waiting(signal: str | None, until: datetime | None) -> str:
+    what = f"waits for the signal {signal}" if signal else "sleeps"
+    return f"{what} until {until.astimezone():%Y-%m-%d %H:%M:%S %Z}" if until else what
 
 
 def overview(thread: Snapshot) -> Iterator[RenderableType]:
@@ -146,6 +169,7 @@ def overview(thread: Snapshot) -> Iterator[RenderableType]:
     for request in thread.requests:
         yield from asked(request)
         yield from answers(request)
+    yield from _waits(thread.thread_id, thread.waits)
 
 
 def ending(result: Result) -> Iterator[RenderableType]:
@@ -157,6 +181,21 @@ def ending(result: Result) -> Iterator[RenderableType]:
         yield Quoted(result.detail)
     yield Text(f"  {spent(result.usage)}", "dim")
     yield Text(f"  thread {one_line(result.thread_id)}", "dim")
+    yield from _waits(result.thread_id, result.waits)
+    for file in result.files:
+        yield Text(f"\nTo save {one_line(file.name)}:")
+        yield command(shlex.join(["download", result.thread_id, file.id]))
+    # A waiting run's command shows all of the thread's requests.
+    for request in result.pending if result.status != "waiting" else ():
+        yield from asked(request)
+        yield from answers(request)
+
+
+def _waits(thread_id: str, waits: Iterable[OpenWait]) -> Iterator[Text]:
+    for wait in waits:
+        yield Text.assemble("\n", name(wait.agent), " ", one_line(_waiting(wait.signal, wait.until)))
+        if wait.signal:
+            yield command(shlex.join(["signal", thread_id, wait.signal]))
 
 
 def spent(usage: Usage) -> str:
@@ -195,7 +234,7 @@ def answers(request: Request) -> Iterator[Text]:
         "outcome_unknown": ["resolve {} RESULT", "resolve {} --again", "resolve {} --fail"],
     }[request.kind]
     yield Text("Answer with one of:")
-    for form in forms:
+    for form in [*forms, "withdraw {}"] if request.background else forms:
         yield command(form.format(shlex.join([request.thread_id, request.id])))
 
 

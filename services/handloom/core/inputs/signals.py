@@ -4,23 +4,32 @@ A signal belongs to one run. It goes to the call that has waited longest for its
 until one waits. It is used once, and a call whose time was up before it came never gets it.
 """
 
-from handloom.core.calls import Call, State, Trigger, expiry
+from datetime import datetime
+from typing import cast
+
+from handloom.core.calls import Call, State, Trigger
 from handloom.core.journal import with_call
 from handloom.core.run import Run
 from handloom.core.tasks import NodeTask
 from handloom.core.thread import Proposal, Thread
 from handloom.errors import ConflictError
 from handloom_contracts.events import Event
-from handloom_contracts.facts import Signalled
+from handloom_contracts.facts import RunRequested, Signalled
 
 MAX_KEPT = 100
 
 
+def addressee(thread: Thread, run_id: str | None) -> Event[RunRequested] | None:
+    """The request of that run, or by default of the first, unless the run is over or cancelled."""
+    under_way = [thread.run.request] if thread.run and not thread.run.cancel else []
+    alive = [*under_way, *(each for each in thread.queue if each.run not in thread.withdrawn)]
+    return next((request for request in alive if run_id in (None, request.run)), None)
+
+
 def admit(thread: Thread, proposal: Proposal) -> None:
-    requests = (*([thread.run.request] if thread.run else []), *thread.queue)
-    if all(request.run != proposal.run for request in requests):
+    if not addressee(thread, proposal.run):
         raise ConflictError("No run is under way to take this signal. Start one, or retry it.")
-    if len(thread.signals) >= MAX_KEPT:
+    if len(thread.signals) >= MAX_KEPT and not _is_awaited(thread.run, proposal):
         raise ConflictError(
             f"The thread keeps {MAX_KEPT} signals that nothing has waited for, which is the limit. "
             "Send more when its run has used some."
@@ -38,7 +47,7 @@ def deliver(thread: Thread) -> Thread:
         return thread
     kept = []
     for signal in thread.signals:
-        if signal.run == run.id and (waiting := _waiting_for(run, signal)):
+        if signal.run == run.id and (waiting := _waiting_for(run, signal.data.name, signal.time)):
             _, node, call = min(waiting, key=lambda each: each[0])
             run = run.put(with_call(node, call.moved(Trigger.SIGNAL, signal=signal.data)))
         else:
@@ -53,13 +62,19 @@ def drop_stale(thread: Thread) -> Thread:
     return thread._replace(signals=tuple(s for s in thread.signals if thread.may_go_on(s.run)))
 
 
-def _waiting_for(run: Run, signal: Event[Signalled]) -> list[tuple[int, NodeTask, Call]]:
+def _is_awaited(run: Run | None, proposal: Proposal) -> bool:
+    """Such a signal is not kept, and refusing it could leave the run waiting for ever."""
+    name = cast("Signalled", proposal.fact).name
+    return bool(run and run.id == proposal.run and _waiting_for(run, name, run.request.time))
+
+
+def _waiting_for(run: Run, name: str, sent: datetime) -> list[tuple[int, NodeTask, Call]]:
     return [
         (call.wait.position, task, call)
         for task in run.tasks.values()
         if isinstance(task, NodeTask) and not task.halt
         for call in task.calls.values()
         if call.state == State.AWAITING_SIGNAL and call.wait
-        if call.wait.data.signal == signal.data.name
-        if signal.time < (expiry(call.wait) or signal.time.max.replace(tzinfo=signal.time.tzinfo))
+        if call.wait.data.signal == name
+        if not call.expires or sent < call.expires
     ]

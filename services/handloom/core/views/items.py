@@ -8,6 +8,15 @@ from pydantic import Discriminator
 
 
 @dataclass(slots=True)
+class Download:
+    """A file for the user, without its content."""
+
+    id: str
+    name: str
+    size: int
+
+
+@dataclass(slots=True)
 class Task:
     """A message from the user."""
 
@@ -30,6 +39,7 @@ class Reply:
     cut_short: bool = False
     writing: bool = False
     """Its model call is open. The item's id is then the `call` of its deltas."""
+    files: tuple[Download, ...] = ()
     kind: Literal["reply"] = "reply"
 
 
@@ -42,6 +52,7 @@ class ToolCall:
     """The arguments that it ran with, if a person changed them."""
     result: str | None = None
     failed: bool = False
+    files: tuple[Download, ...] = ()
     kind: Literal["call"] = "call"
 
 
@@ -62,12 +73,21 @@ class Note:
         "retried",
         "forked",
         "restored",
+        "waiting",
+        "signalled",
+        "progress",
+        "pending",
+        "withdrawn",
+        "resumed",
+        "adopted",
     ]
     names: tuple[str, ...] = ()
-    """Whom it concerns: the members chosen, the model, who answered, or a fork's source."""
+    """What it concerns: members, a model, a person, a signal, a tool, a release or a thread."""
     reason: str = ""
     """A failure's reason, or a person's decision."""
     detail: str = ""
+    until: datetime | None = None
+    """When a wait ends at the latest."""
     kind: Literal["note"] = "note"
 
 

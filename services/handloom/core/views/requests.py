@@ -34,6 +34,8 @@ class Request(Value):
     """Why it is asked, if the cause is unusual: an edit that did not fit, for example."""
     forked_from: str | None = None
     """In a fork, its source. That thread may have made, or may yet make, the same call."""
+    background: bool = False
+    """Its conversation goes on meanwhile. The answer starts a new run."""
 
 
 def request_of(asked: Event[facts.Asked], message: Message) -> Request:
@@ -56,6 +58,7 @@ def request_of(asked: Event[facts.Asked], message: Message) -> Request:
         parameters=fact.parameters,
         problem=fact.problem,
         forked_from=fork_source(asked),
+        background=bool(fact.background),
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from handloom.core.tasks import parent_path
+from handloom.core.views.open_waits import OpenWait
 from handloom.core.views.requests import Request
 from handloom.core.views.usage import Meter
 from handloom_contracts import facts
@@ -39,7 +40,11 @@ class Result(TeamResult):
     """What its tools and functions made for the user, each file once."""
     state: dict[str, Any] | None = None
     requests: Sequence[Request] = ()
-    """For a run that is waiting, what it waits for."""
+    """For a run that is waiting, the answers that it waits for."""
+    waits: Sequence[OpenWait] = ()
+    """For a run that is waiting, the signals and the times that it waits for."""
+    pending: Sequence[Request] = ()
+    """The thread's calls that wait for approval in the background, whichever run made them."""
 
 
 def result_of(events: Sequence[Event[facts.Fact]]) -> Result:
@@ -92,7 +97,7 @@ def said_in(fact: facts.Fact) -> Message | None:
     match fact:
         case facts.ModelReplied(feedback=None) if fact.message.text or fact.message.blob:
             return fact.message
-        case facts.RunRequested() | facts.Replied() | facts.HandedOff() | facts.Failed():
+        case facts.RunRequested(resumes=None) | facts.Replied() | facts.HandedOff() | facts.Failed():
             return fact.message
         case _:
             return None

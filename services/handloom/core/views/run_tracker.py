@@ -20,7 +20,12 @@ class RunTracker:
         if isinstance(fact, facts.Erased):
             raise NotFoundError(f"Thread {event.thread!r} was erased.")
         self.paused = isinstance(fact, facts.RunPaused)
-        self.runs.setdefault(event.run, []).append(event)
+        events = self.runs.setdefault(event.run, [])
+        # A background request is settled under the id of its run, which may be long over.
+        is_late = self.ended and isinstance(fact, facts.Answered | facts.Withdrawn)
+        if is_late and event.run == self.run_id:
+            return False
+        events.append(event)
         # A message that steers a run has that run's result.
         steers = isinstance(fact, facts.Steered) and fact.request == self.run_id
         if steers or (self._latest and isinstance(fact, facts.RunRequested | facts.RetryRequested)):

@@ -34,6 +34,8 @@ class Timeline:
         match fact := event.data:
             case facts.Outcome():
                 return list(self._open.pop(event.task, {}).values())
+            case facts.Reported():
+                return []
             case facts.Metered() | facts.ModelStarted() | facts.Suspended():
                 key = "model"
             case facts.ToolFinished() | facts.Asked():
@@ -54,8 +56,11 @@ class Timeline:
             spans += self._span(event, task, "model", "model", fact.model)
         elif kind is facts.ToolStarted:
             spans += self._span(event, task, fact.call, "tool", fact.tool)
-        elif kind is facts.Asked:
+        elif kind is facts.Asked and not fact.background:
             spans += self._span(event, task, fact.request, "wait", "Waits for a person")
+        elif kind is facts.WaitStarted:
+            label = f"Waits for {fact.signal}" if fact.signal else "Sleeps"
+            spans += self._span(event, task, fact.call, "wait", label)
         return spans
 
     def _span(

@@ -7,9 +7,10 @@ a thread costs the same however long the thread is. It may be given the events o
 from dataclasses import replace
 from typing import Any
 
+from handloom.core.calls import expiry
 from handloom.core.tasks import key_of, parent_path
 from handloom.core.views.causes import Causes
-from handloom.core.views.items import Content, End, Item, Note, Reply, Task, Team, ToolCall
+from handloom.core.views.items import Content, Download, End, Item, Note, Reply, Task, Team, ToolCall
 from handloom.core.views.results import said_in
 from handloom_contracts import facts
 from handloom_contracts.events import Event
@@ -30,6 +31,11 @@ class Transcript:
         """Approved arguments that have not run yet. These and the calls are by the call's key."""
         self._asked: dict[str, str] = {}
         """The key of the call that each open request is about."""
+        self._background: dict[str, str] = {}
+        """The same for the requests that outlive their run."""
+        self._background_edits: dict[str, str] = {}
+        self._progress: dict[str, str] = {}
+        """The id of each step's latest note of progress, which its next one replaces."""
         self._causes = Causes()
         self._last_said = self._under_way = ""
         self._lineage: tuple[str, ...] = ()
@@ -46,14 +52,18 @@ class Transcript:
         return changes
 
     def _requested(self, event: Event[facts.RunRequested]) -> None:
-        task = Task(*_parts(event.data.message))
+        task = Note("resumed") if event.data.resumes else Task(*_parts(event.data.message))
         self._tasks[event.run] = self._put(event, task)
 
     def _started(self, event: Event[facts.RunStarted]) -> None:
         self._teams, self._calls, self._asked = {}, {}, {}
-        self._edits, self._earlier_edits = {}, {}
+        self._edits, self._earlier_edits, self._progress = {}, {}, {}
         self._last_said, self._under_way = "", event.run
-        self._change(self._tasks, event.run, queued=False)
+        self._dequeue(event.run)
+
+    def _dequeue(self, run_id: str) -> None:
+        if (task := self._tasks.get(run_id)) and isinstance(task.content, Task):
+            self._change(self._tasks, run_id, queued=False)
 
     def _steered(self, event: Event[facts.Steered]) -> None:
         if (task := self._tasks.pop(event.data.request, None)) and isinstance(task.content, Task):
@@ -88,6 +98,31 @@ class Transcript:
             item = self._put(event, ToolCall(call.name, call.arguments))
             self._calls[key_of(event.id, call.id)] = item
 
+    def _called(self, event: Event[facts.Called]) -> None:
+        for call in event.data.message.calls:
+            key = event.data.resumes or key_of(event.id, call.id)
+            self._calls[key] = self._put(event, ToolCall(call.name, call.arguments))
+            self._edits[key] = self._background_edits.pop(key, "")
+
+    def _wait_started(self, event: Event[facts.WaitStarted]) -> None:
+        signal = event.data.signal
+        self._put(event, Note("waiting", (signal,) if signal else (), until=expiry(event)))
+
+    def _signalled(self, event: Event[facts.Signalled]) -> None:
+        said = event.data.message
+        self._put(event, Note("signalled", (event.data.name,), detail=said.content if said else ""))
+
+    def _progressed(self, event: Event[facts.Progressed]) -> None:
+        note = Note("progress", detail=event.data.text)
+        self._progress[event.task] = self._put(event, note, self._progress.get(event.task)).id
+
+    def _withdrawn(self, event: Event[facts.Withdrawn]) -> None:
+        self._background.pop(event.data.request, None)
+        self._put(event, Note("withdrawn", (event.data.by,)))
+
+    def _adopted(self, event: Event[facts.Adopted]) -> None:
+        self._put(event, Note("adopted", (event.data.app, event.data.release)))
+
     def _model_failed(self, event: Event[facts.ModelFailed]) -> None:
         fact = event.data
         self._drop_draft(event)
@@ -98,6 +133,10 @@ class Transcript:
         self._put(event, Note("compacted", detail=f"{event.data.turns} turns"))
 
     def _request(self, event: Event[facts.Asked]) -> None:
+        if event.data.background:
+            self._background[event.data.request] = event.data.call
+            self._put(event, Note("pending", (event.data.tool,)))
+            return
         call = self._asked[event.data.request] = event.data.call
         # Asking again for a problem sets the last edit aside, and one before it stands.
         if event.data.problem:
@@ -108,8 +147,9 @@ class Transcript:
     def _answered(self, event: Event[facts.Answered]) -> None:
         fact, call = event.data, self._asked.pop(event.data.request, "")
         answer = fact.message.content if fact.message else ""
+        later = self._background.pop(fact.request, "")
         if fact.decision == "approve" and answer:
-            self._edits[call] = answer
+            (self._background_edits if later else self._edits)[later or call] = answer
         self._put(event, Note("answered", (fact.by,), fact.decision, answer))
 
     def _call_started(self, event: Event[facts.ToolStarted | facts.Delegated]) -> None:
@@ -118,13 +158,14 @@ class Transcript:
 
     def _call_finished(self, event: Event[facts.ToolFinished]) -> None:
         fact = event.data
-        result, failed = fact.message.content, fact.message.failed
+        self._progress.pop(event.task, None)
+        result, failed, files = fact.message.content, fact.message.failed, _files(fact.message)
         # The call is kept, as a retry may finish it again. Its result may be large, and is not.
         if (call := self._calls.get(fact.call)) and isinstance(call.content, ToolCall):
-            finished = replace(call.content, result=result, failed=failed)
+            finished = replace(call.content, result=result, failed=failed, files=files)
             self._changes.append(replace(call, content=finished))
         else:
-            self._put(event, ToolCall(fact.tool, result=result, failed=failed))
+            self._put(event, ToolCall(fact.tool, result=result, failed=failed, files=files))
 
     def _handed_off(self, event: Event[facts.HandedOff]) -> None:
         handoff = event.data.handoff
@@ -160,7 +201,7 @@ class Transcript:
     def _ended(self, event: Event[facts.RunEnded]) -> None:
         fact, task = event.data, self._tasks.get(event.run)
         if event.run != self._under_way:
-            self._change(self._tasks, event.run, queued=False)
+            self._dequeue(event.run)
         output, structured, _ = _parts(fact.message) if fact.message else ("", False, ())
         output = "" if output == self._last_said else output
         seconds = (event.time - task.time).total_seconds() if task else 0.0
@@ -170,12 +211,12 @@ class Transcript:
 
     def _say(self, event: Event[facts.Fact]) -> None:
         message = said_in(event.data)
-        if not message or not (message.content or message.media or message.failed):
+        if not message or not (message.content or message.media or message.files or message.failed):
             self._drop_draft(event)
             return
         draft = self._drafts.pop(event.task, None)
         model = draft.content.model if draft and isinstance(draft.content, Reply) else message.model
-        reply = Reply(model, *_parts(message), cut_short=message.failed)
+        reply = Reply(model, *_parts(message), cut_short=message.failed, files=_files(message))
         item = self._put(event, reply, draft.id if draft else None)
         # A nested team is folded away, so its last reply does not stand for the run's answer.
         self._last_said = "" if item.parent else reply.text
@@ -214,6 +255,10 @@ def _parts(message: Message) -> tuple[str, bool, tuple[str, ...]]:
     return message.content, structured, tuple(m.name or m.media_type for m in message.media)
 
 
+def _files(message: Message) -> tuple[Download, ...]:
+    return tuple(Download(file.id, file.name, file.size) for file in message.files)
+
+
 _RULES: dict[type, Any] = {
     facts.RunRequested: Transcript._requested,
     facts.RunStarted: Transcript._started,
@@ -225,6 +270,12 @@ _RULES: dict[type, Any] = {
     facts.ModelReplied: Transcript._model_replied,
     facts.ModelFailed: Transcript._model_failed,
     facts.Compacted: Transcript._compacted,
+    facts.Called: Transcript._called,
+    facts.WaitStarted: Transcript._wait_started,
+    facts.Signalled: Transcript._signalled,
+    facts.Progressed: Transcript._progressed,
+    facts.Withdrawn: Transcript._withdrawn,
+    facts.Adopted: Transcript._adopted,
     facts.Suspended: Transcript._drop_draft,
     facts.Asked: Transcript._request,
     facts.Answered: Transcript._answered,
