@@ -193,7 +193,9 @@ def ending(result: Result) -> Iterator[RenderableType]:
 
 def _waits(thread_id: str, waits: Iterable[OpenWait]) -> Iterator[Text]:
     for wait in waits:
-        yield Text.assemble("\n", name(wait.agent), " ", one_line(_waiting(wait.signal, wait.until)))
+        yield Text.assemble(
+            "\n", name(wait.agent), " ", one_line(_waiting(wait.signal, wait.until))
+        )
         if wait.signal:
             yield command(shlex.join(["signal", thread_id, wait.signal]))
 

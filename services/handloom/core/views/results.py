@@ -97,7 +97,9 @@ def said_in(fact: facts.Fact) -> Message | None:
     match fact:
         case facts.ModelReplied(feedback=None) if fact.message.text or fact.message.blob:
             return fact.message
-        case facts.RunRequested(resumes=None) | facts.Replied() | facts.HandedOff() | facts.Failed():
+        case (
+            facts.RunRequested(resumes=None) | facts.Replied() | facts.HandedOff() | facts.Failed()
+        ):
             return fact.message
         case _:
             return None

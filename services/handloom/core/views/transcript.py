@@ -10,7 +10,17 @@ from typing import Any
 from handloom.core.calls import expiry
 from handloom.core.tasks import key_of, parent_path
 from handloom.core.views.causes import Causes
-from handloom.core.views.items import Content, Download, End, Item, Note, Reply, Task, Team, ToolCall
+from handloom.core.views.items import (
+    Content,
+    Download,
+    End,
+    Item,
+    Note,
+    Reply,
+    Task,
+    Team,
+    ToolCall,
+)
 from handloom.core.views.results import said_in
 from handloom_contracts import facts
 from handloom_contracts.events import Event
