@@ -4,6 +4,7 @@ import secrets
 from contextlib import aclosing
 
 from handloom.client.inspection import events
+from handloom.client.login import login_name
 from handloom.client.threads import checked_id, open_thread
 from handloom.core.guards import AlreadyRecordedError
 from handloom.core.inputs.signals import addressee
@@ -36,7 +37,8 @@ async def signal(
     return Started(thread_id=thread_id, run_id=run)
 
 
-async def withdraw(engine: Engine, thread_id: str, request_id: str, by: str) -> None:
+async def withdraw(engine: Engine, thread_id: str, request_id: str, by: str | None) -> None:
+    by = by or login_name()
     log = await open_thread(engine, thread_id)
     fact = await pack(Withdrawn(request=request_id, by=by), thread_id, None, engine.bus.blobs)
     # If the request is not pending, the guard says so.

@@ -1,6 +1,6 @@
 """A task that a team is given at regular times."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any, get_args
 from zoneinfo import ZoneInfoNotFoundError
@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from handloom.core.ticks import ticks_after
 from handloom.errors import UsageError, problems
 from handloom.teams.member import Member
-from handloom.user_code.options import checked_choice, checked_name
+from handloom.user_code.options import checked_choice, checked_list, checked_name
 from handloom.user_code.values import jsonable
 from handloom_contracts.schedules import Missed, Overlap, ScheduleSpec
 
@@ -89,3 +89,21 @@ class Schedule:
 
     def _error(self, problem: str) -> UsageError:
         return UsageError(f"Schedule {self.name!r}: {problem}")
+
+
+def distinct_schedules(app: str, schedules: Iterable[Schedule]) -> list[Schedule]:
+    named: dict[str, Schedule] = {}
+    for schedule in checked_list(app, "schedules", schedules):
+        if not isinstance(schedule, Schedule):
+            raise UsageError(f"{schedule!r} is not a Schedule.")
+        if named.setdefault(schedule.name, schedule) is not schedule:
+            raise UsageError(
+                f"App {app!r} has two schedules named {schedule.name!r}. Give each its own name=."
+            )
+    return list(named.values())
+
+
+def schedules_in(variables: Iterable[object]) -> list[Schedule]:
+    """Those of a team file: each is in a variable, or in a list that is."""
+    values = (v for each in variables for v in (each if isinstance(each, list) else [each]))
+    return [value for value in values if isinstance(value, Schedule)]

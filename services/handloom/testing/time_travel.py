@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime, timedelta
 
@@ -15,7 +15,7 @@ from handloom.core.ticks import next_tick
 from handloom.engine.engine import Engine
 from handloom.engine.thread_log import ThreadLog
 from handloom.errors import UsageError
-from handloom.teams.schedule import Schedule
+from handloom.teams.app import App
 from handloom.worker.scheduler import Scheduler
 from handloom_contracts.subjects import EventSubject
 
@@ -98,10 +98,10 @@ def _works(thread: Thread) -> bool:
 
 
 @asynccontextmanager
-async def time_travel(app: str, schedules: Sequence[Schedule]) -> AsyncIterator[TimeTravel]:
-    """The schedules fire only while time is being advanced. At the end, the time is real again."""
+async def time_travel(app: App) -> AsyncIterator[TimeTravel]:
+    """Its schedules fire only while time is being advanced. At the end, the time is real again."""
     async with connect() as client:
-        scheduler = Scheduler(client.engine, app, None, [each.spec for each in schedules])
+        scheduler = Scheduler(client.engine, app, None)
         await scheduler.look()
         try:
             yield TimeTravel(client.engine, scheduler)

@@ -13,20 +13,20 @@ from handloom.client.schedules import new_tick, start
 from handloom.core.ticks import LATE, declared, due_tick, next_tick
 from handloom.engine.engine import Engine
 from handloom.errors import UsageError
-from handloom_contracts.schedules import ScheduleSpec, ScheduleState, Tick
+from handloom.teams.app import App
+from handloom_contracts.schedules import ScheduleState, Tick
 
 logger = logging.getLogger(__name__)
 
 
 class Scheduler:
-    def __init__(
-        self, engine: Engine, app: str, release: str | None, specs: Sequence[ScheduleSpec]
-    ) -> None:
+    def __init__(self, engine: Engine, app: App, release: str | None) -> None:
         self._engine, self._clock, self._store = engine, engine.bus.clock, ScheduleStore(engine.bus)
-        self._app, self._release, self._specs = app, release, {spec.name: spec for spec in specs}
+        self._app, self._release = app.name, release
+        self._specs = {schedule.name: schedule.spec for schedule in app.schedules}
         self._has_declared = False
         # With no schedules, all that it may have to do is to remove those of another release.
-        self.period = 1.0 if specs else 10.0
+        self.period = 1.0 if self._specs else 10.0
 
     async def look(self) -> list[ScheduleState]:
         """Starts what is due. Call it only while this release is the current one."""

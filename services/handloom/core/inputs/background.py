@@ -32,10 +32,8 @@ def answer(thread: Thread, event: Event[facts.Answered]) -> Thread:
 
 
 def withdraw(thread: Thread, event: Event[facts.Withdrawn]) -> Thread:
-    asked = _unanswered(thread, event.data.request).asked.data
-    # The agent told the user that the call was pending, so the next run must hear otherwise.
-    note = Message(role="user", text=f"(The pending call to {asked.tool} was withdrawn.)")
-    return _without(thread, asked.request)._replace(unheard=(*thread.unheard, note))
+    _unanswered(thread, event.data.request)
+    return _dropped(thread, event.data.request, "was withdrawn")
 
 
 def owed_runs(thread: Thread) -> Iterator[Proposal]:
@@ -63,7 +61,7 @@ def drop_stale(thread: Thread) -> Thread:
     """Forgets an answered call whose run is over for good without having made it."""
     for request_id, pending in thread.pending.items():
         if pending.run_id in thread.seen and not thread.may_go_on(pending.run_id):
-            thread = _without(thread, request_id)
+            thread = _dropped(thread, request_id, "was not made, because its run ended first")
     return thread
 
 
@@ -97,6 +95,13 @@ def _unanswered(thread: Thread, request_id: str) -> Pending:
     if not (pending := thread.pending.get(request_id)) or pending.answer:
         raise MisfitEventError(f"request {request_id!r} is not pending")
     return pending
+
+
+def _dropped(thread: Thread, request_id: str, fate: str) -> Thread:
+    """The agent told the user that the call was pending, so the next run must hear otherwise."""
+    tool = thread.pending[request_id].asked.data.tool
+    note = Message(role="user", text=f"(The pending call to {tool} {fate}.)")
+    return _without(thread, request_id)._replace(unheard=(*thread.unheard, note))
 
 
 def _without(thread: Thread, request_id: str) -> Thread:
