@@ -2,23 +2,33 @@
 
 A secret that this process knows is hidden everywhere. Errors and log lines also lose whatever has
 the shape of a credential. Ordinary text does not, since an answer may well show an example URL.
+A run's secrets are known only to that run's steps, so they cost other runs nothing.
 """
 
 import json
+import logging
 import os
 import re
 from base64 import b64decode, b64encode
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, NamedTuple, TypeVar, cast
 from urllib.parse import quote, quote_plus, unquote
+
+T = TypeVar("T")
 
 _SECRET_NAME = re.compile(
     r"(API_?KEY|(ACCESS|SECRET|PRIVATE)_KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE
 )
 # Shorter values are placeholders such as "ollama", and hiding them would damage ordinary text.
 _SHORTEST = 12
+# A run's shorter secrets are hidden as whole words, down to the length of a PIN.
+_SHORTEST_WORD = 4
 # Ordinary text often ends in a secret's first few characters, which give nothing away.
 _SAFE_PREFIX = 4
-_HIDDEN = "[redacted]"
+HIDDEN = "[redacted]"
 # HTTP clients differ in the punctuation that they leave unescaped in a URL.
 _UNESCAPED = ("", "/", "!'()*", "!$&'()*+,;=", "!$&'()*+,;=:", "!$&'()*+,;=:/?@")
 
@@ -52,20 +62,74 @@ _SHAPES = [
 _secrets: tuple[str, ...] = ()
 
 
+class _OfRun(NamedTuple):
+    forms: tuple[str, ...]
+    words: re.Pattern[str] | None
+
+
+_of_run: ContextVar[_OfRun | None] = ContextVar("run secrets", default=None)
+
+
 def protect(secret: str) -> None:
     """Hide `secret` from now on, also as JSON, Python, a URL or base64 would write it."""
     global _secrets
     secret = secret.strip()
-    if len(secret) < _SHORTEST or secret in _secrets:
-        return
+    if len(secret) >= _SHORTEST and secret not in _secrets:
+        _secrets = _longest_first(_forms(secret).union(_secrets))
+
+
+@contextmanager
+def hiding(secrets: Iterable[str]) -> Iterator[None]:
+    """Hides these within the block, and in the tasks and calls that it starts."""
+    given = [secret.strip() for secret in secrets]
+    forms = {form for each in given if len(each) >= _SHORTEST for form in _forms(each)}
+    short = {f for each in given if _SHORTEST_WORD <= len(each) < _SHORTEST for f in _forms(each)}
+    words = "|".join(map(re.escape, _longest_first(short)))
+    pattern = re.compile(rf"(?<![A-Za-z0-9])(?:{words})(?![A-Za-z0-9])") if short else None
+    _redact_log_records()
+    mark = _of_run.set(_OfRun(_longest_first(forms), pattern))
+    try:
+        yield
+    finally:
+        _of_run.reset(mark)
+
+
+@cache
+def _redact_log_records() -> None:
+    """A program that hosts nodes may have log handlers of its own, which redact nothing."""
+    make = logging.getLogRecordFactory()
+
+    def redacted(*args: Any, **kwargs: Any) -> logging.LogRecord:
+        record = make(*args, **kwargs)
+        if _of_run.get():
+            try:
+                text = logging.Formatter().format(record)
+            except Exception:
+                text = f"{record.msg} {record.args}"
+            if (cleaned := redact_short(redact_known(text))) != text:
+                record.msg = record.message = cleaned
+                record.args = record.exc_info = record.exc_text = record.stack_info = None
+        return record
+
+    logging.setLogRecordFactory(redacted)
+
+
+def _known() -> tuple[str, ...]:
+    return run.forms + _secrets if (run := _of_run.get()) else _secrets
+
+
+def _longest_first(forms: set[str]) -> tuple[str, ...]:
+    return tuple(sorted(forms, key=len, reverse=True))
+
+
+def _forms(secret: str) -> set[str]:
     raw = secret.encode(errors="replace")
     in_urls = {quote_plus(raw), *(quote(raw, safe) for safe in _UNESCAPED)}
     in_urls |= {re.sub("%..", lambda escape: escape[0].lower(), form) for form in in_urls}
     forms = {secret, _in_json(secret), json.dumps(secret)[1:-1], repr(secret)[1:-1]}
     forms |= {*in_urls, quote(quote(raw, ""), ""), b64encode(raw).decode()}
     # Any of them may stand in an event, as a call's arguments do.
-    forms |= set(map(_in_json, forms))
-    _secrets = tuple(sorted(forms.union(_secrets), key=len, reverse=True))
+    return forms | set(map(_in_json, forms))
 
 
 def protect_environment() -> None:
@@ -80,31 +144,51 @@ def protect_environment() -> None:
 
 def redact(text: str) -> str:
     """For errors and log lines: hides known secrets, and whatever looks like a credential."""
-    text = redact_known(text)
+    text = redact_short(redact_known(text))
     for shape in _SHAPES:
-        text = shape.sub(rf"\1{_HIDDEN}", text)
+        text = shape.sub(rf"\1{HIDDEN}", text)
     return text
 
 
 def redact_known(text: str) -> str:
     """For what users, models and tools say: hides known secrets, and changes nothing else."""
-    if _secrets and "Basic " in text:
+    if (known := _known()) and "Basic " in text:
         text = _BASIC.sub(_without_known_login, text)
-    for secret in _secrets:
-        text = text.replace(secret, _HIDDEN)
+    for secret in known:
+        text = text.replace(secret, HIDDEN)
     return text
+
+
+def redact_short(value: T) -> T:
+    """Hides the run's short secrets in text or plain data that user code gave.
+
+    They may be everyday words, so this is never applied to an event's own fields.
+    """
+    if not (run := _of_run.get()) or not run.words:
+        return value
+    cleaned: Any = value
+    match value:
+        case str():
+            cleaned = run.words.sub(HIDDEN, value)
+        case list():
+            cleaned = list(map(redact_short, value))
+        case dict():
+            cleaned = {key: redact_short(item) for key, item in value.items()}
+        case int() if not isinstance(value, bool) and run.words.fullmatch(str(value)):
+            cleaned = HIDDEN
+    return cast("T", cleaned)
 
 
 def _without_known_login(encoded: re.Match[str]) -> str:
     digits = encoded[0].rstrip("=")
     login = b64decode(digits + "A" * (-len(digits) % 4)).decode(errors="replace")
-    return _HIDDEN if any(secret in login for secret in _secrets) else encoded[0]
+    return HIDDEN if any(secret in login for secret in _known()) else encoded[0]
 
 
 def redact_unfinished(text: str) -> str:
     """For text that may have stopped in the middle of a secret. That end is left off."""
     text = redact_known(text)
-    for secret in _secrets:
+    for secret in _known():
         start = max(len(text) - len(secret), 0) - 1
         while (start := text.find(secret[:_SAFE_PREFIX], start + 1)) >= 0:
             if secret.startswith(text[start:]):
@@ -128,7 +212,7 @@ def _redacted(value: Any) -> Any:
         case dict():
             return {redact_known(key): _redacted(item) for key, item in value.items()}
         case int() if redact_known(str(value)) != str(value):
-            return _HIDDEN
+            return HIDDEN
     return value
 
 

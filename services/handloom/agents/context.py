@@ -2,12 +2,18 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from functools import partial
 
 from handloom.agents.environment import Environment
 from handloom.core.patterns.rules import leading_to
 from handloom.core.tasks import parent_path
 from handloom.user_code.context import Context, Failure, OwnCopies, own_copy
+from handloom.user_code.memory import Memory
 from handloom_contracts.messages import Message
+
+MEMORY_LABEL = "handloom.memory"
+"""A thread on which this label is `private` keeps its writes to itself."""
+_NO_MEMORY = Memory()
 
 
 async def context_of(env: Environment, key: str | None = None) -> Context:
@@ -45,8 +51,21 @@ async def context_of(env: Environment, key: str | None = None) -> Context:
         namespace=task.start.namespace,
         user=env.thread.owner,
         labels=dict(env.thread.labels),
+        memory=_memory(env, env.thread.owner, key) if env.thread.owner else _NO_MEMORY,
+        secrets=env.secrets,
         outlet=env.outlet,
         updates=updates,
         unmerged=[await env.load(each) for each in team.progress.unmerged] if team else [],
         state_type=env.app.state_type(team.spec.name) if team and team.spec.state else None,
     )
+
+
+def _memory(env: Environment, user: str, call_key: str | None) -> Memory:
+    task, fork = env.task, env.thread.fork
+    call = task.calls.get(call_key or "")
+    # In a fork that asks first, only a call that was approved there changes the real memory.
+    approved = call and call.approval and call.approval.position > fork.position
+    private = (fork.ask_first and not approved) or env.thread.labels.get(MEMORY_LABEL) == "private"
+    # An agent's hooks run anew after each message of its step, and each time counts.
+    scope = call_key or f"{task.start.key} {len(task.steps)}"
+    return Memory(partial(env.memory, user, private=private), scope, env.memory_writes)

@@ -1,7 +1,9 @@
 """What the executor needs from outside. A worker gives it the log, and a replay gives it a file."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 from handloom.core.calls import Call
@@ -12,6 +14,8 @@ from handloom.core.thread import Thread
 from handloom.models import Completion, Model, Prompt
 from handloom.teams.app import App
 from handloom.user_code.context import Outlet
+from handloom.user_code.memory import ScratchMemory, Store
+from handloom.user_code.secrets import RedactedSecrets, Secrets
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Answered, Asked, Fact
 from handloom_contracts.messages import Message
@@ -55,6 +59,23 @@ class Environment(ABC):
     async def load_all(self, name: str, values: Sequence[B]) -> Sequence[B]:
         """`name` is the same for every step that reads this list, as it grows."""
         return [await self.load(value) for value in values]
+
+    def memory(self, user: str, *, private: bool) -> Store:
+        """The app's memory of the user. If `private`, only this thread sees what it writes."""
+        return self.scratch_memory
+
+    @cached_property
+    def scratch_memory(self) -> ScratchMemory:
+        return ScratchMemory()
+
+    @cached_property
+    def memory_writes(self) -> Counter[tuple[str, str]]:
+        return Counter()
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        """Only a worker can open them."""
+        return RedactedSecrets() if self.run.request.data.secrets else Secrets()
 
     checks_signatures = False
 

@@ -5,23 +5,33 @@ may do this at once, and any may take over from one that died.
 """
 
 import asyncio
-from collections.abc import Callable, Iterable
+from base64 import b64decode
+from collections.abc import Callable, Sequence
+
+from pydantic_core import from_json
 
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import Stored
+from handloom.bus.memory import forget_thread
 from handloom.engine.packing import digests_in
-from handloom_contracts.facts import Fact
+from handloom_contracts.facts import Erased, Fact
 from handloom_contracts.subjects import token
 
 _AT_ONCE = 4
 """The server deletes one at a time, so more would only queue ahead of other threads' appends."""
 
 
-async def wipe(bus: Bus, thread: str, refused: Iterable[Fact]) -> None:
+async def wipe(bus: Bus, thread: str, refused: Sequence[Fact]) -> None:
     """`refused` are the facts that this process uploaded values for, and could not append."""
-    if not (kept := await bus.log.tombstone(thread)):
-        return
     subjects, name = bus.subjects, token(thread)
+    if not (tombstone := await bus.js.last(bus.log.stream, subjects.event(thread, Erased.type))):
+        return
+    kept = tombstone["seq"]
+    # A thread that has expired can still be erased, and that reaches its memory too.
+    asked = any(isinstance(fact, Erased) for fact in refused)
+    await forget_thread(
+        bus, thread, expired=has_expired(b64decode(tombstone["data"])) and not asked
+    )
     await _clear(bus, bus.log.stream, subjects.event(thread), lambda event: event.sequence == kept)
     await _clear_blobs(bus, thread, {digest for fact in refused for digest in digests_in(fact)})
     await _clear(bus, bus.timers.stream, subjects.under("timer", name, ">"))
@@ -30,6 +40,11 @@ async def wipe(bus: Bus, thread: str, refused: Iterable[Fact]) -> None:
     notes = subjects.under("parked", name, ">")
     await _clear(bus, bus.parked.stream, notes, lambda note: note.subject.endswith(f".{kept}"))
     bus.blobs.forget(thread)
+
+
+def has_expired(tombstone: bytes) -> bool:
+    """Whether retention wrote it."""
+    return bool(from_json(tombstone).get("data", {}).get("expired"))
 
 
 async def _clear_blobs(bus: Bus, thread: str, digests: set[str]) -> None:

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple, Protocol, overload
 
 from handloom.core.shared_state import value_of
 from handloom.errors import UsageError
+from handloom.redaction import redact_short
+from handloom.user_code.memory import Memory
+from handloom.user_code.secrets import Secrets
 from handloom_contracts.facts import Update
 from handloom_contracts.messages import Message, Usage
 
@@ -95,6 +98,10 @@ class Context:
     user: str | None = None
     """The thread's owner."""
     labels: Mapping[str, str] = field(default_factory=dict)
+    memory: Memory = field(default_factory=Memory, repr=False)
+    """What this app remembers of `user`, across threads."""
+    secrets: Mapping[str, str] = field(default_factory=Secrets, repr=False)
+    """The secrets that the caller gave this run."""
     outlet: Outlet | None = field(default=None, repr=False)
     updates: Mapping[str, Sequence[Update]] = field(repr=False)
     unmerged: Sequence[Update] = field(repr=False)
@@ -129,4 +136,4 @@ class Context:
 
 def _as_text(value: object) -> str:
     """Half of a surrogate pair could not be sent."""
-    return str(value).encode(errors="replace").decode()
+    return redact_short(str(value)).encode(errors="replace").decode()

@@ -9,6 +9,7 @@ from handloom import models
 from handloom.agents.environment import B, Environment, Pause
 from handloom.agents.executor import perform
 from handloom.agents.model_calls import LOST
+from handloom.bus.memory import StoredMemory
 from handloom.core.calls import Call, expiry
 from handloom.core.guards import HaltedError, OverBudgetError, SupersededError, holds
 from handloom.core.tasks import NodeTask
@@ -184,6 +185,9 @@ class Attempt(Environment):
             return True
         signed = statement(bus.settings.tenant, self.thread_id, asked, fact)
         return is_valid(bus.settings.answer_public_keys, signed, fact.signature)
+
+    def memory(self, user: str, *, private: bool) -> StoredMemory:
+        return StoredMemory(self._host.bus, self.app.name, user, self.thread_id, private=private)
 
     async def load(self, value: B) -> B:
         return await self._host.bus.blobs.load(self.thread_id, value)

@@ -46,6 +46,14 @@ class Object(_Record):
     body: bytes
 
 
+class Remembered(_Record):
+    """An event of a user's memory, or with no body the receipt of a write."""
+
+    type: Literal["memory"] = "memory"
+    name: str = Field(pattern=r"^(memory(\.[0-9a-f]{32}){4}|receipt(\.[0-9a-f]{32}){2})$")
+    body: bytes
+
+
 class Team(_Record):
     type: Literal["team"] = "team"
     deployment: Deployment
@@ -72,7 +80,7 @@ class End(_Record):
     """Threads that were erased while the backup was written. Only their tombstones count."""
 
 
-Record = Entry | Object | Team | Note | Cursor | End
+Record = Entry | Object | Remembered | Team | Note | Cursor | End
 
 
 class Summary(Value):

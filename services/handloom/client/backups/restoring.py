@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
+from handloom.bus import memory
 from handloom.bus.appender import batches
 from handloom.bus.bus import Bus
 from handloom.client.backups import cursors, file
@@ -32,6 +33,8 @@ async def restore(engine: Engine, path: str | os.PathLike[str]) -> file.Summary:
     for record in file.records_of(path):
         if isinstance(record, file.Object) and record.thread not in contents.erased:
             await bus.blobs.put(record.thread, record.body)
+        elif isinstance(record, file.Remembered):
+            await memory.restore_record(bus, record.name, record.body)
     base = await _write_events(bus, contents)
     for thread in contents.unfinished():
         with suppress(UnreadableError):
@@ -64,7 +67,8 @@ class _Contents:
         self._bus, self._path = bus, path
         self.header = file.header_of(path)
         records = file.records_of(path)
-        self.small = [each for each in records if not isinstance(each, file.Entry | file.Object)]
+        bulk = file.Entry | file.Object | file.Remembered
+        self.small = [each for each in records if not isinstance(each, bulk)]
         self.erased = {t for each in self.small if isinstance(each, file.End) for t in each.erased}
         self.sequences = array("Q")
         """Those that the events had, which have gaps where threads were erased."""
@@ -98,7 +102,8 @@ async def _claim(bus: Bus, header: file.Header) -> None:
     """Marks the tenant, so that no worker starts and takes half a thread for a whole one."""
     tenant, mark = bus.settings.tenant, header.time.isoformat()
     earlier = await bus.registry.restoring()
-    if earlier != mark and ((await bus.log.extent()).messages or await cursors.read(bus)):
+    used = (await bus.log.extent()).messages or await anext(memory.all_records(bus), None)
+    if earlier != mark and (used or await cursors.read(bus)):
         raise ConflictError(
             f"Tenant {tenant!r} is not empty. Restore into a new server or data folder, or set "
             "HANDLOOM_TENANT to a new name."

@@ -8,12 +8,15 @@ import os
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 
+from handloom.bus import memory
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import Stored
 from handloom.bus.parked import ParkedEvent
 from handloom.client.backups import cursors, file
+from handloom.engine.erasing import has_expired
 from handloom.errors import NotFoundError
 from handloom_contracts.facts import Erased
+from handloom_contracts.memory import MemoryEvent
 from handloom_contracts.subjects import EventSubject
 
 
@@ -35,22 +38,33 @@ async def save(bus: Bus, path: str | os.PathLike[str]) -> file.Summary:
             write(record)
         for cursor in subscriptions:
             write(cursor)
+        writers: dict[str, str | None] = {}
+        async for name, body in memory.all_records(bus):
+            write(file.Remembered(name=name, body=body))
+            if body:
+                writers[memory.slot_of(name)] = MemoryEvent.model_validate_json(body).thread
 
         # Some of these threads' events and values were gone before they could be read.
-        late = {t: last for t, last in (await _tombstones(bus)).items() if last.sequence > cut}
+        gone = await _tombstones(bus)
+        late = {t: last for t, last in gone.items() if last.sequence > cut}
         for thread, tombstone in late.items():
             write(_entry(bus, tombstone))
             counts[thread] = 1
         write(file.End(erased=list(late)))
-    if late:
-        await asyncio.to_thread(_leave_out, path, header, late)
+    erased = {thread for thread, last in gone.items() if not has_expired(last.body)}
+    forgotten = {slot for slot, thread in writers.items() if thread in erased}
+    if late or forgotten:
+        await asyncio.to_thread(_leave_out, path, header, late, forgotten)
     return file.Summary(time=header.time, threads=len(counts), events=sum(counts.values()))
 
 
 def _leave_out(
-    path: str | os.PathLike[str], header: file.Header, erased: dict[str, Stored]
+    path: str | os.PathLike[str],
+    header: file.Header,
+    erased: dict[str, Stored],
+    forgotten: set[str],
 ) -> None:
-    """Writes the file again, with nothing of these threads but their tombstones."""
+    """Writes the file again, without these keys of memory, or these threads but for tombstones."""
     with file.writing(path, header) as write:
         for record in file.records_of(path):
             match record:
@@ -60,6 +74,8 @@ def _leave_out(
                 case file.Object(thread=thread) | file.Note(note=ParkedEvent(thread=thread)) if (
                     thread in erased
                 ):
+                    pass
+                case file.Remembered(name=name) if memory.slot_of(name) in forgotten:
                     pass
                 case _:
                     write(record)
