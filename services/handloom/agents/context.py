@@ -53,6 +53,7 @@ async def context_of(env: Environment, key: str | None = None) -> Context:
         labels=dict(env.thread.labels),
         memory=_memory(env, env.thread.owner, key) if env.thread.owner else _NO_MEMORY,
         secrets=env.secrets,
+        resources=env.app.resources.values,
         outlet=env.outlet,
         updates=updates,
         unmerged=[await env.load(each) for each in team.progress.unmerged] if team else [],

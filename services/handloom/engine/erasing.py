@@ -7,13 +7,13 @@ may do this at once, and any may take over from one that died.
 import asyncio
 from base64 import b64decode
 from collections.abc import Callable, Sequence
-
-from pydantic_core import from_json
+from contextlib import suppress
 
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import Stored
 from handloom.bus.memory import forget_thread
 from handloom.engine.packing import digests_in
+from handloom_contracts.events import decode
 from handloom_contracts.facts import Erased, Fact
 from handloom_contracts.subjects import token
 
@@ -30,7 +30,7 @@ async def wipe(bus: Bus, thread: str, refused: Sequence[Fact]) -> None:
     # A thread that has expired can still be erased, and that reaches its memory too.
     asked = any(isinstance(fact, Erased) for fact in refused)
     await forget_thread(
-        bus, thread, expired=has_expired(b64decode(tombstone["data"])) and not asked
+        bus, thread, expired=has_expired(b64decode(tombstone.get("data", ""))) and not asked
     )
     await _clear(bus, bus.log.stream, subjects.event(thread), lambda event: event.sequence == kept)
     await _clear_blobs(bus, thread, {digest for fact in refused for digest in digests_in(fact)})
@@ -44,7 +44,9 @@ async def wipe(bus: Bus, thread: str, refused: Sequence[Fact]) -> None:
 
 def has_expired(tombstone: bytes) -> bool:
     """Whether retention wrote it."""
-    return bool(from_json(tombstone).get("data", {}).get("expired"))
+    with suppress(ValueError):
+        return bool(getattr(decode(tombstone).data, "expired", False))
+    return False
 
 
 async def _clear_blobs(bus: Bus, thread: str, digests: set[str]) -> None:

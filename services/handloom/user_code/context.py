@@ -102,6 +102,8 @@ class Context:
     """What this app remembers of `user`, across threads."""
     secrets: Mapping[str, str] = field(default_factory=Secrets, repr=False)
     """The secrets that the caller gave this run."""
+    resources: Mapping[Any, object] = field(default_factory=dict, repr=False)
+    """Those that this worker has open. A function names one by a parameter's type."""
     outlet: Outlet | None = field(default=None, repr=False)
     updates: Mapping[str, Sequence[Update]] = field(repr=False)
     unmerged: Sequence[Update] = field(repr=False)

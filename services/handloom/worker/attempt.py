@@ -136,6 +136,9 @@ class Attempt(Environment):
         task = self.task
         if task.halt:
             reason, detail = task.halt.fact.reason, task.halt.fact.detail
+        elif not reason:
+            # The run has ended and been retried since this attempt was halted.
+            raise SupersededError
         if not task.calls:
             partial = None
             if task.model_call and self._streamer and (text := self._streamer.text):
@@ -201,6 +204,7 @@ class Attempt(Environment):
         if not (call := self.task.model_call):
             raise SupersededError
         streamer = self._streamer = self._streamer_of(Delta.of(call, 0, "")) if shown else None
+        self._host.telemetry.prompted(call.id, prompt.system, prompt.messages)
         try:
             completion = await models.complete(model, prompt, streamer.add if streamer else None)
         finally:
