@@ -40,6 +40,7 @@ async def context_of(env: Environment, key: str | None = None) -> Context:
     return Context(
         task=goal.content,
         input=deepcopy(goal.value),
+        brief=own_copy(goal),
         messages=OwnCopies(messages),
         results=results,
         failures=failures,

@@ -81,6 +81,8 @@ class Context:
     """The brief that this step was given, or else its team's task."""
     input: Any
     """The same as a value: a `Send`'s input, a handoff's payload or a structured task."""
+    brief: Message = field(repr=False)
+    """The same as a message, with its attachments."""
     messages: Sequence[Message]
     """The team's conversation so far, earlier runs included."""
     results: Sequence[Message]

@@ -102,7 +102,8 @@ async def _claim(bus: Bus, header: file.Header) -> None:
     """Marks the tenant, so that no worker starts and takes half a thread for a whole one."""
     tenant, mark = bus.settings.tenant, header.time.isoformat()
     earlier = await bus.registry.restoring()
-    used = (await bus.log.extent()).messages or await anext(memory.all_records(bus), None)
+    remembered = await anext(memory.all_records(bus), None)
+    used = (await bus.log.extent()).messages or remembered
     if earlier != mark and (used or await cursors.read(bus)):
         raise ConflictError(
             f"Tenant {tenant!r} is not empty. Restore into a new server or data folder, or set "
