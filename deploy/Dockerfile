@@ -1,22 +1,23 @@
-# Written by `handloom deploy` (c53360cf40c3), which does not overwrite your edits.
+# Written by `handloom deploy` (6c69af747750), which does not overwrite your edits.
 # Any service of this project. Build it from the project's top folder.
 ARG BUILDER=python:3.11
 ARG BASE=python:3.11-slim
 
 # This stage has git and compilers, which the image does without.
 FROM ${BUILDER} AS build
-# What the service needs of: openai, anthropic, gemini, mcp, http.
+# What the service needs of: openai, anthropic, gemini, mcp, a2a, http.
 ARG EXTRAS=""
 # Handloom's wheel, checkout or git URL.
 ARG HANDLOOM="file:///project"
 ENV PIP_PYTHON=/venv/bin/python PIP_NO_CACHE_DIR=1
 WORKDIR /project
 COPY [".", "."]
-RUN mkdir /data && python -m venv --without-pip /venv \
+RUN mkdir /data /selected && python -m venv --without-pip /venv \
     && python -m pip install "handloom[${EXTRAS}] @ ${HANDLOOM}"
 COPY . .
 RUN /venv/bin/python -Im handloom.cli.deploy.building select ./deploy /selected
-RUN touch requirements.txt && python -m pip install -r requirements.txt && python -m pip check \
+RUN /venv/bin/python -Im handloom.cli.deploy.building require \
+    && python -m pip install -r requirements.txt && python -m pip check \
     && /venv/bin/python -Im handloom.cli.deploy.building verify ./deploy /selected
 
 FROM ${BASE}

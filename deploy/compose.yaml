@@ -1,4 +1,4 @@
-# Written by `handloom deploy` (b6bc5495e186), which does not overwrite your edits.
+# Written by `handloom deploy` (e06d7584333a), which does not overwrite your edits.
 # docker compose up --build --wait
 # Secrets come from .env. Put your own changes in compose.override.yaml.
 name: demo
@@ -22,7 +22,7 @@ services:
       context: ..
       dockerfile: deploy/Dockerfile
       args:
-        EXTRAS: http
+        EXTRAS: a2a,http,mcp
     command: [gateway, --host=0.0.0.0, --port=8080]
     environment:
       NATS_URL: nats://nats:4222
@@ -34,6 +34,18 @@ services:
       HANDLOOM_JAEGER_URL: http://localhost:16686
       NATS_PASSWORD: ${NATS_PASSWORD:?handloom deploy writes it to .env}
       HANDLOOM_TOKEN: ${HANDLOOM_TOKEN:?handloom deploy writes it to .env}
+      HANDLOOM_ANSWER_PRIVATE_KEY: ${HANDLOOM_ANSWER_PRIVATE_KEY:?handloom deploy writes it to .env}
+      HANDLOOM_JWT_ISSUER: ${HANDLOOM_JWT_ISSUER:-}
+      HANDLOOM_JWT_AUDIENCE: ${HANDLOOM_JWT_AUDIENCE:-}
+      HANDLOOM_JWT_SECRET: ${HANDLOOM_JWT_SECRET:-}
+      HANDLOOM_JWT_ROLES_CLAIM: ${HANDLOOM_JWT_ROLES_CLAIM:-}
+      HANDLOOM_OPERATOR_ROLE: ${HANDLOOM_OPERATOR_ROLE:-}
+      HANDLOOM_VIEWER_ROLE: ${HANDLOOM_VIEWER_ROLE:-}
+      HANDLOOM_PUBLIC_TEAMS: ${HANDLOOM_PUBLIC_TEAMS:-}
+      HANDLOOM_CORS_ORIGINS: ${HANDLOOM_CORS_ORIGINS:-}
+      HANDLOOM_USER_RUNS: ${HANDLOOM_USER_RUNS:-}
+      HANDLOOM_USER_STREAMS: ${HANDLOOM_USER_STREAMS:-}
+      HANDLOOM_SECRETS_PUBLIC_KEYS: ${HANDLOOM_SECRETS_PUBLIC_KEYS:-}
     env_file:
       - path: gateway.env
         required: false
@@ -106,6 +118,8 @@ services:
       OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
       OTEL_METRICS_EXPORTER: none
       NATS_PASSWORD: ${NATS_PASSWORD:?handloom deploy writes it to .env}
+      HANDLOOM_ANSWER_PUBLIC_KEYS: ${HANDLOOM_ANSWER_PUBLIC_KEYS:?handloom deploy writes it to .env}
+      HANDLOOM_SECRETS_KEY: ${HANDLOOM_SECRETS_KEY:?handloom deploy writes it to .env}
       OPENAI_API_KEY: ${OPENAI_API_KEY:-}
     env_file:
       - path: agent-researcher.env
@@ -145,6 +159,8 @@ services:
       OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
       OTEL_METRICS_EXPORTER: none
       NATS_PASSWORD: ${NATS_PASSWORD:?handloom deploy writes it to .env}
+      HANDLOOM_ANSWER_PUBLIC_KEYS: ${HANDLOOM_ANSWER_PUBLIC_KEYS:?handloom deploy writes it to .env}
+      HANDLOOM_SECRETS_KEY: ${HANDLOOM_SECRETS_KEY:?handloom deploy writes it to .env}
       GEMINI_API_KEY: ${GEMINI_API_KEY:-}
     env_file:
       - path: agent-analyst.env
@@ -184,6 +200,8 @@ services:
       OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
       OTEL_METRICS_EXPORTER: none
       NATS_PASSWORD: ${NATS_PASSWORD:?handloom deploy writes it to .env}
+      HANDLOOM_ANSWER_PUBLIC_KEYS: ${HANDLOOM_ANSWER_PUBLIC_KEYS:?handloom deploy writes it to .env}
+      HANDLOOM_SECRETS_KEY: ${HANDLOOM_SECRETS_KEY:?handloom deploy writes it to .env}
       DEEPSEEK_API_KEY: ${DEEPSEEK_API_KEY:-}
     env_file:
       - path: agent-writer.env
@@ -223,6 +241,8 @@ services:
       OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
       OTEL_METRICS_EXPORTER: none
       NATS_PASSWORD: ${NATS_PASSWORD:?handloom deploy writes it to .env}
+      HANDLOOM_ANSWER_PUBLIC_KEYS: ${HANDLOOM_ANSWER_PUBLIC_KEYS:?handloom deploy writes it to .env}
+      HANDLOOM_SECRETS_KEY: ${HANDLOOM_SECRETS_KEY:?handloom deploy writes it to .env}
       ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
     env_file:
       - path: agent-mission.env

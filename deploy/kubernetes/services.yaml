@@ -1,5 +1,5 @@
-# Written by `handloom deploy` (3b0b9cda1421), which does not overwrite your edits.
-# The gateway, the projector and the agents.
+# Written by `handloom deploy` (531c35e4e964), which does not overwrite your edits.
+# The gateway, the projector and any agents.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -44,7 +44,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: gateway
-          image: localhost/demo-http:dev
+          image: localhost/demo-a2a-http-mcp:dev
           args: [gateway, --host=0.0.0.0, --port=8080]
           env:
             - name: NATS_URL
@@ -71,6 +71,77 @@ spec:
                 secretKeyRef:
                   name: handloom
                   key: HANDLOOM_TOKEN
+            - name: HANDLOOM_ANSWER_PRIVATE_KEY
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_ANSWER_PRIVATE_KEY
+            - name: HANDLOOM_JWT_ISSUER
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_JWT_ISSUER
+                  optional: true
+            - name: HANDLOOM_JWT_AUDIENCE
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_JWT_AUDIENCE
+                  optional: true
+            - name: HANDLOOM_JWT_SECRET
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_JWT_SECRET
+                  optional: true
+            - name: HANDLOOM_JWT_ROLES_CLAIM
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_JWT_ROLES_CLAIM
+                  optional: true
+            - name: HANDLOOM_OPERATOR_ROLE
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_OPERATOR_ROLE
+                  optional: true
+            - name: HANDLOOM_VIEWER_ROLE
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_VIEWER_ROLE
+                  optional: true
+            - name: HANDLOOM_PUBLIC_TEAMS
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_PUBLIC_TEAMS
+                  optional: true
+            - name: HANDLOOM_CORS_ORIGINS
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_CORS_ORIGINS
+                  optional: true
+            - name: HANDLOOM_USER_RUNS
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_USER_RUNS
+                  optional: true
+            - name: HANDLOOM_USER_STREAMS
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_USER_STREAMS
+                  optional: true
+            - name: HANDLOOM_SECRETS_PUBLIC_KEYS
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_SECRETS_PUBLIC_KEYS
+                  optional: true
           envFrom:
             - secretRef:
                 name: gateway
@@ -267,6 +338,16 @@ spec:
                 secretKeyRef:
                   name: handloom
                   key: NATS_PASSWORD
+            - name: HANDLOOM_ANSWER_PUBLIC_KEYS
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_ANSWER_PUBLIC_KEYS
+            - name: HANDLOOM_SECRETS_KEY
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_SECRETS_KEY
             - name: OPENAI_API_KEY
               valueFrom:
                 secretKeyRef:
@@ -371,6 +452,16 @@ spec:
                 secretKeyRef:
                   name: handloom
                   key: NATS_PASSWORD
+            - name: HANDLOOM_ANSWER_PUBLIC_KEYS
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_ANSWER_PUBLIC_KEYS
+            - name: HANDLOOM_SECRETS_KEY
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_SECRETS_KEY
             - name: GEMINI_API_KEY
               valueFrom:
                 secretKeyRef:
@@ -475,6 +566,16 @@ spec:
                 secretKeyRef:
                   name: handloom
                   key: NATS_PASSWORD
+            - name: HANDLOOM_ANSWER_PUBLIC_KEYS
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_ANSWER_PUBLIC_KEYS
+            - name: HANDLOOM_SECRETS_KEY
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_SECRETS_KEY
             - name: DEEPSEEK_API_KEY
               valueFrom:
                 secretKeyRef:
@@ -579,6 +680,16 @@ spec:
                 secretKeyRef:
                   name: handloom
                   key: NATS_PASSWORD
+            - name: HANDLOOM_ANSWER_PUBLIC_KEYS
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_ANSWER_PUBLIC_KEYS
+            - name: HANDLOOM_SECRETS_KEY
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_SECRETS_KEY
             - name: ANTHROPIC_API_KEY
               valueFrom:
                 secretKeyRef:

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 import httpx2
 from dotenv import dotenv_values
 
+from handloom.cli.deploy.variables import OF_APP, OF_PLATFORM
 from handloom.cli.deploy.writing import complete_secrets
 from tests.containers.engine import TOOLS, output
 from tests.support.ports import free_ports
@@ -18,7 +19,7 @@ from tests.support.servers import until_status
 class Compose:
     def __init__(self, engine, folder, scratch, *variants):
         self.engine, self._folder, self._scratch = engine, folder, scratch
-        complete_secrets(scratch / ".env", [])
+        complete_secrets(scratch / ".env", [*OF_PLATFORM, *OF_APP], [])
         self._token = dotenv_values(scratch / ".env")["HANDLOOM_TOKEN"]
         self._command = [
             TOOLS / "compose/bin/docker-compose",

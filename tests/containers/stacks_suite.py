@@ -11,6 +11,7 @@ import yaml
 from dotenv import dotenv_values
 
 from handloom.cli import demo_team
+from handloom.cli.deploy.variables import GATEWAY_SETTINGS, OF_APP, OF_PLATFORM
 from handloom.cli.deploy.writing import complete_secrets
 from tests.containers.bank import script
 from tests.containers.compose import Compose, start
@@ -81,7 +82,7 @@ def test_kustomize_builds_manifests_that_fit_the_schemas(tmp_path):
         ROOT / "deploy", tmp_path / "deploy", ignore=shutil.ignore_patterns("*.env")
     )
     keys = [f"{provider}_API_KEY" for provider in ("OPENAI", "ANTHROPIC", "GEMINI", "DEEPSEEK")]
-    complete_secrets(folder / ".env", keys)
+    complete_secrets(folder / ".env", [*OF_PLATFORM, *OF_APP], keys)
     built = output(TOOLS / "compose/bin/kubectl", "kustomize", folder)
     objects = list(yaml.safe_load_all(built))
     for each in objects:
@@ -91,4 +92,5 @@ def test_kustomize_builds_manifests_that_fit_the_schemas(tmp_path):
     [secret] = (each for each in objects if each["kind"] == "Secret")
     assert secret["data"].keys() == dotenv_values(folder / ".env").keys()
     referenced = set(re.findall(r"secretKeyRef:\s+key: (\S+)\s+name: (\S+)", built))
-    assert referenced == {(key, secret["metadata"]["name"]) for key in secret["data"]}
+    keys = [*secret["data"], *GATEWAY_SETTINGS]
+    assert referenced == {(key, secret["metadata"]["name"]) for key in keys}

@@ -8,6 +8,7 @@ import yaml
 from dotenv import dotenv_values
 
 from handloom.cli import demo_team
+from handloom.cli.deploy.variables import GATEWAY_SETTINGS
 from tests.support.servers import ROOT
 
 SOURCE = "git+https://127.0.0.1/handloom.git@v1"
@@ -22,12 +23,17 @@ nats = Agent("nats", "gpt-6-luna", fallbacks=["claude-sonnet-5-5"], tools=[shop]
 local = Agent("local", "llama", base_url="http://127.0.0.1:1/v1")
 team = RoundRobin("ring", members=[nats, local, Check_It], max_turns=3)
 """
+WORKER = {"HANDLOOM_ANSWER_PUBLIC_KEYS", "HANDLOOM_SECRETS_KEY"}
+GATEWAY = {"HANDLOOM_TOKEN", "HANDLOOM_ANSWER_PRIVATE_KEY", *GATEWAY_SETTINGS}
 NEEDS = {
-    "gateway": ("http", {"HANDLOOM_TOKEN"}),
+    "gateway": ("a2a,http,mcp", GATEWAY),
     "projector": ("", set()),
-    "agent-nats": ("anthropic,mcp,openai", {"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "SHOP_TOKEN"}),
-    "agent-local": ("openai", set()),
-    "agent-check-it": ("", set()),
+    "agent-nats": (
+        "anthropic,mcp,openai",
+        {"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "SHOP_TOKEN", *WORKER},
+    ),
+    "agent-local": ("openai", WORKER),
+    "agent-check-it": ("", WORKER),
 }
 
 
@@ -86,7 +92,7 @@ def test_each_pod_gets_its_own_keys_and_image(deploy):
         [container] = pods[name]["containers"]
         referenced = {each["name"] for each in container["env"] if "valueFrom" in each}
         assert referenced == {"NATS_PASSWORD", *secrets}
-        assert re.fullmatch(r"registry.test/me/.+-ring-[a-z-]+:1.2", container["image"])
+        assert re.fullmatch(r"registry.test/me/.+-ring-[a-z2-]+:1.2", container["image"])
         assert f"EXTRAS={extras} -t {container['image']} ." in written()["kubernetes/images.sh"]
         assert container["args"][-1].endswith(f"={container['readinessProbe']['httpGet']['port']}")
         assert pods[name]["terminationGracePeriodSeconds"] >= 35
@@ -107,7 +113,7 @@ def test_secrets_are_new_private_and_in_no_other_file(deploy):
     shown = deploy() + deploy("--out=other") + deploy(platform="kubernetes")
     values = [*dotenv_values("deploy/.env").values(), *dotenv_values("other/.env").values()]
     secrets = set(filter(None, values))
-    assert len(secrets) == 6
+    assert len(secrets) == 12
     assert not any(secret in shown + str(written()) for secret in secrets)
     assert Path("deploy/.env").stat().st_mode & 0o777 == 0o600
 
@@ -201,7 +207,7 @@ def test_the_manual_names_the_namespace_that_its_example_gets(command, monkeypat
     said = command("deploy", "kubernetes", "team.py", "--source", SOURCE).output
     [forward] = re.findall(r"kubectl -n .*", (ROOT / "docs/deploy.md").read_text())
     assert forward in said
-    assert forward.split()[2] == documents("kustomization.yaml")[0]["namespace"] == "shop-team"
+    assert forward.split()[2] == documents("kustomization.yaml")[0]["namespace"] == "shop"
 
 
 def test_a_variant_says_how_to_keep_the_override_file(deploy):

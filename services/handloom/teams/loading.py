@@ -21,6 +21,9 @@ from handloom.teams.stand_ins import SCRIPTED_SUFFIX, stand_in_for_all
 from handloom.teams.team import Team
 from handloom.user_code.calling import describe
 
+APP_VARIABLE = "HANDLOOM_APP"
+"""A team file may name its app in a variable of this name. The setting comes first."""
+
 
 class TeamFile(NamedTuple):
     path: Path
@@ -66,7 +69,11 @@ def load(target: str, app: str | None = None) -> TeamFile:
     roots = [root for root in roots if isinstance(root, Team)] or roots
     chosen = chosen or (roots[0] if len(roots) == 1 else None)
     members = dict.fromkeys([*([chosen] if chosen else []), *roots])
-    loaded = App(app or path.stem, members)
+    if not isinstance(own := getattr(module, APP_VARIABLE, path.stem), str):
+        raise UsageError(
+            f'In {path}, {APP_VARIABLE} must be a name, as in {APP_VARIABLE} = "shop".'
+        )
+    loaded = App(app or own, members)
     # This is how the workers that `dev` and `run` start under --scripted come to the same app.
     if loaded.name.endswith(SCRIPTED_SUFFIX) and os.environ.get(SCRIPTED):
         stand_in_for_all(loaded)

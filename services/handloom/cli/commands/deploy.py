@@ -16,7 +16,13 @@ if TYPE_CHECKING:
     from handloom.cli.deploy.stack import Stack
 
 _shared = options.group(
-    click.argument("file", metavar="FILE[:NAME]"),
+    click.argument("file", metavar="[FILE[:NAME]]", required=False),
+    click.option(
+        "--platform",
+        metavar="NAME",
+        help="With no FILE, write only NATS, Jaeger, the gateway and the projector, under this "
+        "name. With a FILE, write only its agents, which join that platform.",
+    ),
     click.option(
         "--out",
         type=click.Path(file_okay=False, path_type=Path),
@@ -72,13 +78,15 @@ def kubernetes(registry: str, tag: str, **given: Any) -> None:
     stack = _generate(lambda stack: files(stack, registry, tag), **given)
     say(f"Build the images with: sh {stack.out}/kubernetes/images.sh")
     say(f"Once the cluster can pull them: kubectl apply -k {stack.out}")
-    say(f"To reach the console: kubectl -n {stack.name} port-forward service/gateway 8080")
+    platform = stack.joins or stack.name
+    say(f"To reach the console: kubectl -n {platform} port-forward service/gateway 8080")
 
 
 def _generate(
     files: Callable[["Stack"], dict[str, str]],
     *,
-    file: str,
+    file: str | None,
+    platform: str | None,
     out: Path,
     app: str | None,
     source: str | None,
@@ -87,29 +95,35 @@ def _generate(
     force: bool,
 ) -> "Stack":
     from handloom.cli.deploy import shared, writing
-    from handloom.cli.deploy.image import Image
+    from handloom.cli.deploy.image import Image, platform_files
     from handloom.cli.deploy.source import for_image
     from handloom.cli.deploy.stack import Stack
+    from handloom.settings import Settings
 
     _check("--python", python, r"3\.\d+(\.\d+)?", "3.13")
-    stack = Stack.of(file, app, out, drain)
+    drain = round(Settings().drain) if drain is None else drain
+    if file:
+        stack = Stack.of(file, app, out, drain, platform)
+    elif platform:
+        stack = Stack.platform(platform, out, drain)
+    else:
+        raise UsageError("Give a team file, or --platform NAME for the shared services alone.")
     try:
-        image = Image(stack)
-        texts = image.files(for_image(source, stack.out), python) | shared.files() | files(stack)
+        image = Image(stack.project.team_file, stack.out) if stack.project else None
+        texts = (image.files if image else platform_files)(for_image(source, stack.out), python)
+        texts |= shared.files(with_nats=not stack.joins) | files(stack)
         outcomes = {
             stack.out / name: writing.write(stack.out / name, text, force=force)
             for name, text in texts.items()
         }
-        blank = writing.complete_secrets(stack.out / ".env", stack.keys)
+        advice = _write_secrets(stack)
     except OSError as error:
         raise UsageError(f"Cannot use {error.filename}: {error.strerror}.") from None
     for path, outcome in outcomes.items():
         say(f"{outcome:9} {path}")
-    for note in image.notes():
+    for note in (*(image.notes() if image else ()), *advice):
         say(note)
-    if blank:
-        say(f"Put these keys in {stack.out / '.env'}: {', '.join(blank)}")
-    for name in stack.sandboxed:
+    for name in stack.project.sandboxed if stack.project else ():
         say(f"{name} runs code: its container needs bubblewrap and user namespaces.", err=True)
     if conflicts := [str(path) for path, outcome in outcomes.items() if outcome == "conflict"]:
         raise HandloomError(
@@ -117,6 +131,28 @@ def _generate(
             "file beside it, first line included, or pass --force to replace them."
         )
     return stack
+
+
+def _write_secrets(stack: "Stack") -> list[str]:
+    """Returns what is left for the user to do."""
+    from handloom.cli.deploy import writing
+    from handloom.cli.deploy.variables import PRIVATE_KEY, TO_JOIN
+
+    env, joining, advice = stack.out / ".env", stack.out / "join.env", []
+    given = writing.complete_secrets(env, stack.generated, stack.keys)
+    if not stack.project:
+        writing.write_secrets(joining, {name: given[name] for name in TO_JOIN})
+        advice.append(f"Each project that joins adds the lines of {joining} to its own .env.")
+    if stack.joins and not given.keys() >= set(TO_JOIN):
+        advice.append(f"Add the lines of the platform's join.env to {env}.")
+    if stack.joins and PRIVATE_KEY in given:
+        advice.append(
+            f"{env} has the secrets of a platform of its own. Replace NATS_PASSWORD and the "
+            f"HANDLOOM_ANSWER_ lines with the lines of join.env of {stack.joins}."
+        )
+    if blank := [name for name in stack.keys if name not in given]:
+        advice.append(f"Put these keys in {env}: {', '.join(blank)}")
+    return advice
 
 
 def _check(option: str, value: str, pattern: str, example: str) -> None:

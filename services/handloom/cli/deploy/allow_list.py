@@ -10,6 +10,7 @@ from pathlib import Path
 
 from handloom.cli.deploy.contents import CLUTTER, Contents
 from handloom.cli.deploy.ignoring import is_anchored, outer_rules, own_rules
+from handloom.cli.deploy.requirements import PYPROJECT, REQUIREMENTS
 
 _HEADING = """\
 # Images hold only what is allowed here. Run `handloom deploy` again when you add a data file.
@@ -27,15 +28,15 @@ def for_project(top: Path, contents: Contents, out: Path, for_build: Sequence[Pa
         "\n# For the build, which checks the files against git's rules as they are then.",
         "!**/.gitignore",
         _literal(out),
-        *_allowed([Path("requirements.txt"), *for_build]),
+        *_allowed([REQUIREMENTS, PYPROJECT, *for_build]),
         "\n# The project's files.",
         *_allowed(contents.files),
     )
 
 
-def for_checkout(paths: Sequence[Path]) -> str:
-    """For a project that is Handloom's own checkout, from which the build installs it."""
-    return _text(*_allowed([Path(".gitignore"), *paths]), "**/__pycache__")
+def only(paths: Sequence[Path]) -> str:
+    """With no pattern for modules: for the platform, or a project that is Handloom's checkout."""
+    return _text(*_allowed(paths), "**/__pycache__")
 
 
 def _translated(folder: Path, rules: Iterable[str]) -> Iterator[str]:

@@ -12,6 +12,8 @@ import yaml
 from handloom.cli.deploy.contents import holds_threads
 from handloom.cli.deploy.ignoring import IgnoreRules
 from handloom.cli.deploy.imports import outside_imports
+from handloom.cli.deploy.requirements import REQUIREMENTS, from_pyproject
+from handloom.errors import UsageError
 from handloom_contracts.values import Value
 
 RECORD = "image.yaml"
@@ -49,6 +51,16 @@ def select(out: Path, destination: Path) -> None:
 
 
 @main.command()
+def require() -> None:
+    """Write requirements.txt from pyproject.toml, unless the project has one."""
+    if not REQUIREMENTS.exists():
+        try:
+            REQUIREMENTS.write_text("\n".join(from_pyproject(Path.cwd())), "utf-8")
+        except UsageError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@main.command()
 @click.argument("out", type=Path)
 @click.argument("selected", type=Path)
 def verify(out: Path, selected: Path) -> None:
@@ -56,7 +68,7 @@ def verify(out: Path, selected: Path) -> None:
     record, files = _read(out), set(_files(selected))
     remedy = (
         "If it is yours, see that git does not ignore it, and run `handloom deploy` again. If it "
-        "is a library, add it to requirements.txt."
+        "is a library, add it to requirements.txt or pyproject.toml."
     )
     if record.team_file not in files:
         raise click.ClickException(f"The image would lack {record.team_file}. {remedy}")

@@ -18,49 +18,55 @@ _RESTART = {"restart": "unless-stopped"}
 
 
 def files(stack: Stack) -> dict[str, str]:
-    scripted = {"compose.scripted.yaml": _scripted(stack)} if stack.has_script else {}
-    return {"compose.yaml": _main(stack), "compose.cluster.yaml": _cluster(stack), **scripted}
+    texts = {"compose.yaml": _main(stack), "compose.cluster.yaml": _cluster(stack)}
+    if stack.project and stack.project.has_script:
+        texts["compose.scripted.yaml"] = _scripted(stack, stack.project.target)
+    return texts
 
 
 def _main(stack: Stack) -> str:
-    services = {
-        "nats": _nats("nats.conf", "nats"),
-        "jaeger": {
+    services = {service.name: _service(stack, service) for service in stack.services}
+    if stack.joins:
+        rest: Json = {"networks": {"default": {"name": f"{stack.joins}_default", "external": True}}}
+    else:
+        jaeger = {
             "image": JAEGER_IMAGE,
             "command": JAEGER_ARGUMENTS,
             "ports": ["127.0.0.1:16686:16686"],
             **_RESTART,
-        },
-        **{service.name: _service(stack, service) for service in stack.services},
-    }
-    services["projector"]["volumes"] = ["projector:/data"]
+        }
+        services = {"nats": _nats("nats.conf", "nats"), "jaeger": jaeger, **services}
+        services["projector"]["volumes"] = ["projector:/data"]
+        rest = {"volumes": {"nats": {}, "projector": {}}}
     return as_yaml(
         "docker compose up --build --wait\n"
         "Secrets come from .env. Put your own changes in compose.override.yaml.",
-        {"name": stack.name, "services": services, "volumes": {"nats": {}, "projector": {}}},
+        {"name": stack.name, "services": services, **rest},
     )
 
 
 def _cluster(stack: Stack) -> str:
+    clients = {s.name: {"environment": {"NATS_URL": nats_url(_CLUSTER)}} for s in stack.services}
+    if stack.joins:
+        heading = f"For a platform that runs three NATS servers:\n{_how_to_start('cluster')}"
+        return as_yaml(heading, {"services": clients})
     password = _secret("NATS_ROUTE_PASSWORD")
     # Not the lone server's volume: a cluster drops streams that it does not know.
     volumes = {name: f"nats-{number}" for number, name in enumerate(_CLUSTER, 1)}
-    services = {name: _nats("nats-cluster.conf", volume) for name, volume in volumes.items()}
-    for name, server in services.items():
+    servers = {name: _nats("nats-cluster.conf", volume) for name, volume in volumes.items()}
+    for name, server in servers.items():
         server["environment"] |= {
             "NATS_NAME": name,
             "NATS_ROUTE_PASSWORD": password,
             "NATS_ROUTES": routes(_CLUSTER, password),
         }
-    for service in stack.services:
-        services[service.name] = {"environment": {"NATS_URL": nats_url(_CLUSTER)}}
     return as_yaml(
         f"Three NATS servers, with a copy of every stream on each:\n{_how_to_start('cluster')}",
-        {"services": services, "volumes": {volume: {} for volume in volumes.values()}},
+        {"services": servers | clients, "volumes": {volume: {} for volume in volumes.values()}},
     )
 
 
-def _scripted(stack: Stack) -> str:
+def _scripted(stack: Stack, target: str) -> str:
     # Workers accept a scripted provider only on loopback, so they join its network namespace.
     joined = {
         "network_mode": "service:provider",
@@ -68,7 +74,7 @@ def _scripted(stack: Stack) -> str:
     }
     provider = {
         "build": _build(stack, ("http",)),
-        "command": literal(["provider", stack.target, f"--port={_PROVIDER_PORT}"]),
+        "command": literal(["provider", target, f"--port={_PROVIDER_PORT}"]),
         **_RESTART,
     }
     workers = {service.name: joined for service in stack.services if service.consumers}
@@ -109,9 +115,9 @@ def _service(stack: Stack, service: Service) -> Json:
         "command": literal(service.command("127.0.0.1")),
         "environment": {
             **stack.environment(service, ["nats"]),
-            **{name: _secret(name) for name in service.secrets},
+            **{name: _secret(name, stack) for name in service.secrets},
             # A worker that lacks its key says so, and exits.
-            **{name: f"${{{name}:-}}" for name in service.keys},
+            **{name: f"${{{name}:-}}" for name in (*service.keys, *service.settings)},
         },
         "env_file": [{"path": f"{service.name}.env", "required": False}],
         **({"ports": [f"127.0.0.1:{service.port}:{service.port}"]} if service.is_gateway else {}),
@@ -134,5 +140,7 @@ def _build(stack: Stack, extras: tuple[str, ...]) -> Json:
     return {"context": stack.top, "dockerfile": stack.dockerfile, "args": arguments}
 
 
-def _secret(name: str) -> str:
+def _secret(name: str, stack: Stack | None = None) -> str:
+    if stack and name not in stack.generated:
+        return f"${{{name}:?copy it to .env from join.env of the platform}}"
     return f"${{{name}:?handloom deploy writes it to .env}}"

@@ -12,6 +12,7 @@ from typing import Self
 from pathspec import GitIgnoreSpec
 
 from handloom.cli.deploy.ignoring import IgnoreRules, git, outer_rules
+from handloom.cli.deploy.requirements import PYPROJECT, REQUIREMENTS
 
 CLUTTER = (".*", "__pycache__", "node_modules", "site-packages", "venv")
 """Rules, in git's syntax, for what no service needs."""
@@ -91,7 +92,7 @@ def _reason_to_leave_out(top: Path, path: Path, tracked: set[Path], team_file: P
         return "a build cannot name it, so rename it"
     if holds_threads(top / path):
         return "it is a backup or an export"
-    if path.suffix == ".py" or path == Path("requirements.txt"):
+    if path.suffix == ".py" or path in (REQUIREMENTS, PYPROJECT):
         return None
     if _CREDENTIALS.match_file(path) or _PRIVATE_KEY.search(_head(top / path)):
         return "it looks like a credential"

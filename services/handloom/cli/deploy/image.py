@@ -9,27 +9,39 @@ from handloom.cli.deploy import allow_list
 from handloom.cli.deploy.building import RECORD, Record
 from handloom.cli.deploy.contents import Contents
 from handloom.cli.deploy.imports import outside_imports
+from handloom.cli.deploy.requirements import PYPROJECT, from_pyproject
 from handloom.cli.deploy.shared import as_yaml, template
 from handloom.cli.deploy.source import Source
-from handloom.cli.deploy.stack import Stack
 from handloom.errors import UsageError
 from handloom.teams.loading import import_root
 
 _PACKAGES = [Path("services/handloom"), Path("contracts/handloom_contracts")]
+_CHECKOUT = [PYPROJECT, Path("README.md"), *_PACKAGES]
 _MOST_LISTED = 20
 
 
+def platform_files(source: Source, python: str) -> dict[str, str]:
+    """For images that hold Handloom alone, whatever else is in this folder."""
+    needed = _CHECKOUT if source.path == Path() else list(filter(None, [source.path]))
+    return {
+        "Dockerfile": _dockerfile(source, python, ""),
+        "Dockerfile.dockerignore": allow_list.only(needed),
+    }
+
+
 class Image:
-    def __init__(self, stack: Stack) -> None:
-        self._stack, self._top = stack, Path.cwd()
-        self._contents = Contents.of(self._top, stack.team_file, stack.out)
-        if stack.team_file not in self._contents.files:
+    def __init__(self, team_file: Path, out: Path) -> None:
+        self._team_file, self._out, self._top = team_file, out, Path.cwd()
+        # The build reads this again. A mistake is better told now.
+        from_pyproject(self._top)
+        self._contents = Contents.of(self._top, team_file, out)
+        if team_file not in self._contents.files:
             raise UsageError(
-                f"Images leave out {stack.out}, hidden files and what git ignores. Move "
-                f"{stack.team_file} elsewhere, or add it to git."
+                f"Images leave out {out}, hidden files and what git ignores. Move "
+                f"{team_file} elsewhere, or add it to git."
             )
-        outside = outside_imports(self._top, stack.team_file, self._contents.files)
-        in_a_package = not import_root(self._top / stack.team_file).is_relative_to(self._top)
+        outside = outside_imports(self._top, team_file, self._contents.files)
+        in_a_package = not import_root(self._top / team_file).is_relative_to(self._top)
         if in_a_package and self._top.name in {name.partition(".")[0] for name in outside}:
             raise UsageError(
                 f"This folder is the package {self._top.name}, which the team imports. Run the "
@@ -37,11 +49,11 @@ class Image:
             )
 
     def files(self, source: Source, python: str) -> dict[str, str]:
-        top, team_file, out = self._top, self._stack.team_file, self._stack.out
+        top, team_file, out = self._top, self._team_file, self._out
         if source.path == Path():
             self._keep_to_the_teams_folder()
-            build = [Path("pyproject.toml"), Path("README.md"), *_PACKAGES, out / RECORD]
-            allowed = allow_list.for_checkout([*build, *self._contents.files])
+            build = [Path(".gitignore"), *_CHECKOUT, out / RECORD]
+            allowed = allow_list.only([*build, *self._contents.files])
         else:
             build = [out / RECORD, *filter(None, [source.path])]
             allowed = allow_list.for_project(top, self._contents, out, build)
@@ -50,14 +62,9 @@ class Image:
             tracked_despite_rules=self._contents.tracked_despite_rules,
             outside_imports=sorted(outside_imports(top, team_file, self._contents.files)),
         )
+        steps = template("Dockerfile.project", OUT=f"./{out.as_posix()}")
         return {
-            "Dockerfile": template(
-                "Dockerfile",
-                PYTHON=python,
-                SOURCE=json.dumps(source.url).replace("$", r"\$"),
-                COPY=f"COPY {json.dumps([source.path.as_posix()] * 2)}\n" if source.path else "",
-                OUT=f"./{out.as_posix()}",
-            ),
+            "Dockerfile": _dockerfile(source, python, steps),
             "Dockerfile.dockerignore": allowed,
             RECORD: as_yaml("The Dockerfile reads this.", record.model_dump(mode="json")),
         }
@@ -90,13 +97,23 @@ class Image:
             near = path.is_relative_to(team_file.parent) and not _is_handlooms(path)
             return near or path == team_file
 
-        team_file, whole = self._stack.team_file, self._contents
+        team_file, whole = self._team_file, self._contents
         self._contents = Contents(
             list(filter(wanted, whole.files)),
             {path: reason for path, reason in whole.left_out.items() if wanted(path)},
             list(filter(wanted, whole.tracked_despite_rules)),
             whole.folders,
         )
+
+
+def _dockerfile(source: Source, python: str, project_steps: str) -> str:
+    return template(
+        "Dockerfile",
+        PYTHON=python,
+        SOURCE=json.dumps(source.url).replace("$", r"\$"),
+        COPY=f"COPY {json.dumps([source.path.as_posix()] * 2)}\n" if source.path else "",
+        PROJECT=project_steps,
+    )
 
 
 def _is_handlooms(path: Path) -> bool:

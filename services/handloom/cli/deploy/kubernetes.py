@@ -9,13 +9,15 @@ from handloom.cli.deploy.shared import (
     literal,
     routes,
 )
-from handloom.cli.deploy.stack import Service, Stack
+from handloom.cli.deploy.stack import GATEWAY_PORT, Service, Stack
 from handloom.settings import Settings
 from handloom_contracts.subjects import Subjects
 
 _SERVERS = [f"nats-{number}.nats" for number in range(3)]
 _USER = 10001
 _KEDA = {"matchLabels": {"kubernetes.io/metadata.name": "keda"}}
+_JOINS = "handloom/platform"
+"""Labels a namespace of agents with the platform that they send their traces to."""
 _GATEWAY_LINGERS = 5
 """Seconds for which a stopping gateway still listens, while the cluster stops sending to it."""
 
@@ -26,44 +28,56 @@ def files(stack: Stack, registry: str, tag: str) -> dict[str, str]:
 
     namespace = _object("v1", "Namespace", stack.name)
     deployments = [_deployment(stack, service, image(service)) for service in stack.services]
-    gateway = _service("gateway", {"http": stack.services[0].port})
-    applied = {
-        "kubernetes/nats.yaml": as_yaml("Three NATS servers.", *_nats()),
-        "kubernetes/jaeger.yaml": as_yaml("Jaeger, which keeps traces in memory.", *_jaeger()),
-        "kubernetes/services.yaml": as_yaml(
-            "The gateway, the projector and the agents.", namespace, gateway, *deployments
-        ),
-    }
+    if stack.joins:
+        namespace["metadata"]["labels"] = {_JOINS: stack.joins}
+        applied = {"kubernetes/services.yaml": as_yaml("The agents.", namespace, *deployments)}
+    else:
+        gateway = _service("gateway", {"http": GATEWAY_PORT})
+        applied = {
+            "kubernetes/nats.yaml": as_yaml("Three NATS servers.", *_nats()),
+            "kubernetes/jaeger.yaml": as_yaml(
+                "Jaeger, which keeps traces in memory.", *_jaeger(stack)
+            ),
+            "kubernetes/services.yaml": as_yaml(
+                "The gateway, the projector and any agents.", namespace, gateway, *deployments
+            ),
+        }
+    configuration = [{"name": "nats", "files": ["nats.conf", "nats-cluster.conf"]}]
     kustomization = {
         "apiVersion": "kustomize.config.k8s.io/v1beta1",
         "kind": "Kustomization",
         "namespace": stack.name,
         "resources": list(applied),
-        "configMapGenerator": [{"name": "nats", "files": ["nats.conf", "nats-cluster.conf"]}],
+        **({} if stack.joins else {"configMapGenerator": configuration}),
         "secretGenerator": [{"name": "handloom", "envs": [".env"]}],
     }
     build = f"docker build -f {stack.dockerfile} --build-arg"
     builds = {image(service): ",".join(service.extras) for service in stack.services}
+    scaling = as_yaml(
+        "An example of scaling each agent on its backlog. It needs KEDA:\n"
+        "kubectl apply -f kubernetes/scaling.yaml",
+        *(_scaling(stack, service) for service in stack.services if service.consumers),
+    )
     return {
         "kustomization.yaml": as_yaml("kubectl apply -k .", kustomization),
         **applied,
-        "kubernetes/scaling.yaml": as_yaml(
-            "An example of scaling each agent on its backlog. It needs KEDA:\n"
-            "kubectl apply -f kubernetes/scaling.yaml",
-            *(_scaling(stack, service) for service in stack.services if service.consumers),
-        ),
+        **({"kubernetes/scaling.yaml": scaling} if stack.project else {}),
         "kubernetes/images.sh": f'set -e\ncd "$(dirname "$0")/../{stack.top}"\n'
         + "".join(f"{build} EXTRAS={extras} -t {name} .\n" for name, extras in builds.items()),
     }
 
 
 def _deployment(stack: Stack, service: Service, image: str) -> Json:
+    domain = f".{stack.joins}.svc" if stack.joins else ""
+    servers = [server + domain for server in _SERVERS]
+    environment = stack.environment(service, servers, f"jaeger{domain}")
     container: Json = {
         "image": image,
         "args": literal(service.command("0.0.0.0")),
         "env": [
-            *({"name": k, "value": v} for k, v in stack.environment(service, _SERVERS).items()),
+            *({"name": k, "value": v} for k, v in environment.items()),
             *map(_secret, (*service.secrets, *service.keys)),
+            *(_secret(name, optional=True) for name in service.settings),
         ],
         "envFrom": [{"secretRef": {"name": service.name, "optional": True}}],
         **_probes(service.port, "/healthz", "/readyz"),
@@ -134,7 +148,7 @@ def _nats() -> list[Json]:
     ]
 
 
-def _jaeger() -> list[Json]:
+def _jaeger(stack: Stack) -> list[Json]:
     container = {
         "image": JAEGER_IMAGE,
         "args": JAEGER_ARGUMENTS,
@@ -143,16 +157,18 @@ def _jaeger() -> list[Json]:
         "readinessProbe": {"tcpSocket": {"port": 4318}},
         "resources": {"limits": {"memory": "1Gi"}},
     }
+    joined = {"namespaceSelector": {"matchLabels": {_JOINS: stack.name}}}
+    senders = {"ports": [{"port": 4318}], "from": [joined]}
     return [
         _service("jaeger", {"otlp": 4318, "ui": 16686}),
         _object("apps/v1", "Deployment", "jaeger", **_pods("jaeger", container)),
-        _network_policy("jaeger"),
+        _network_policy("jaeger", *([] if stack.project else [senders])),
     ]
 
 
 def _scaling(stack: Stack, service: Service) -> Json:
     source = {
-        "natsServerMonitoringEndpoint": f"nats.{stack.name}.svc:8222",
+        "natsServerMonitoringEndpoint": f"nats.{stack.joins or stack.name}.svc:8222",
         "account": "$G",
         "stream": Subjects(Settings().tenant).store("events"),
         "lagThreshold": "200",
@@ -234,5 +250,6 @@ def _probes(port: int, alive: str, ready: str) -> Json:
     }
 
 
-def _secret(name: str) -> Json:
-    return {"name": name, "valueFrom": {"secretKeyRef": {"name": "handloom", "key": name}}}
+def _secret(name: str, **options: bool) -> Json:
+    reference = {"name": "handloom", "key": name, **options}
+    return {"name": name, "valueFrom": {"secretKeyRef": reference}}

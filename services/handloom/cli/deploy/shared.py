@@ -34,8 +34,8 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(list, _Dumper.represent_list)
 
 
-def files() -> dict[str, str]:
-    nats = {name: template(name) for name in ("nats.conf", "nats-cluster.conf")}
+def files(*, with_nats: bool) -> dict[str, str]:
+    nats = {name: template(name) for name in ("nats.conf", "nats-cluster.conf") if with_nats}
     return nats | {".gitignore": "*.env\n*.new\n"}
 
 

@@ -4,8 +4,7 @@ A file's first line holds a digest of what was generated, which tells an edit fr
 """
 
 import os
-import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from io import StringIO
 from pathlib import Path
@@ -13,12 +12,11 @@ from typing import Literal
 
 from dotenv import dotenv_values
 
+from handloom.cli.deploy import variables
 from handloom.cli.parsing import decoded
 from handloom.errors import UsageError
 
 Outcome = Literal["wrote", "unchanged", "kept", "conflict"]
-
-_GENERATED = ("NATS_PASSWORD", "NATS_ROUTE_PASSWORD", "HANDLOOM_TOKEN")
 
 
 def write(path: Path, text: str, *, force: bool) -> Outcome:
@@ -38,8 +36,8 @@ def write(path: Path, text: str, *, force: bool) -> Outcome:
     return outcome
 
 
-def complete_secrets(path: Path, keys: Sequence[str]) -> list[str]:
-    """Appends the variables that the file lacks. Returns those of `keys` that are blank."""
+def complete_secrets(path: Path, generated: Sequence[str], keys: Sequence[str]) -> dict[str, str]:
+    """Appends the variables that the file lacks, `keys` as blanks. Returns those with a value."""
     with open(path, "a+", encoding="utf-8", opener=_private) as file:
         file.seek(0)
         try:
@@ -49,14 +47,22 @@ def complete_secrets(path: Path, keys: Sequence[str]) -> list[str]:
                 f"Compose and Kustomize cannot read {path}. Save it as UTF-8."
             ) from None
         given = dotenv_values(stream=StringIO(text), interpolate=False)
-        # NATS would read a value that starts with a digit as a number.
-        lines = [f"{name}=h{secrets.token_hex(24)}" for name in _GENERATED if name not in given]
-        lines += [f"{name}=" for name in keys if name not in given]
+        if blank := [name for name in generated if name in given and not given[name]]:
+            raise UsageError(
+                f"{blank[0]} is blank in {path}. Delete its line, and one is generated."
+            )
+        lines = []
+        for name in (name for name in (*generated, *keys) if name not in given):
+            given[name] = variables.generated(name, given, path) if name in generated else ""
+            lines.append(f"{name}={given[name]}")
         if lines:
             print(*([""] if text and not text.endswith("\n") else []), *lines, sep="\n", file=file)
-    if blank := [name for name in _GENERATED if name in given and not given[name]]:
-        raise UsageError(f"{blank[0]} is blank in {path}. Delete its line, and one is generated.")
-    return [name for name in keys if not given.get(name)]
+    return {name: value for name, value in given.items() if value}
+
+
+def write_secrets(path: Path, values: Mapping[str, str]) -> None:
+    with open(path, "w", encoding="utf-8", opener=_private) as file:
+        file.writelines(f"{name}={value}\n" for name, value in values.items())
 
 
 def _private(path: str, flags: int) -> int:

@@ -3,6 +3,9 @@
 from handloom import Agent, RoundRobin, tool
 from handloom.testing import Answer, Call, Request
 
+# Tells this project's agents from those of other projects on the same server.
+HANDLOOM_APP = "starter"
+
 ORDERS = {"1042": "shipped on Monday", "1043": "being packed"}
 
 

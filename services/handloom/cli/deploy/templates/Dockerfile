@@ -4,19 +4,15 @@ ARG BASE=python:@PYTHON@-slim
 
 # This stage has git and compilers, which the image does without.
 FROM ${BUILDER} AS build
-# What the service needs of: openai, anthropic, gemini, mcp, http.
+# What the service needs of: openai, anthropic, gemini, mcp, a2a, http.
 ARG EXTRAS=""
 # Handloom's wheel, checkout or git URL.
 ARG HANDLOOM=@SOURCE@
 ENV PIP_PYTHON=/venv/bin/python PIP_NO_CACHE_DIR=1
 WORKDIR /project
-@COPY@RUN mkdir /data && python -m venv --without-pip /venv \
+@COPY@RUN mkdir /data /selected && python -m venv --without-pip /venv \
     && python -m pip install "handloom[${EXTRAS}] @ ${HANDLOOM}"
-COPY . .
-RUN /venv/bin/python -Im handloom.cli.deploy.building select @OUT@ /selected
-RUN touch requirements.txt && python -m pip install -r requirements.txt && python -m pip check \
-    && /venv/bin/python -Im handloom.cli.deploy.building verify @OUT@ /selected
-
+@PROJECT@
 FROM ${BASE}
 COPY --from=build /venv /venv
 COPY --from=build --chown=10001:10001 /data /data
