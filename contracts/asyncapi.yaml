@@ -228,6 +228,15 @@ channels:
     messages:
       start:
         $ref: '#/components/messages/start'
+  signal:
+    address: handloom.{tenant}.signal
+    description: Any worker answers.
+    parameters:
+      tenant:
+        description: A separate set of streams and subjects. The default is `default`.
+    messages:
+      signal:
+        $ref: '#/components/messages/signal'
   inbox:
     address: null
     description: The request's reply subject.
@@ -304,6 +313,13 @@ operations:
     action: receive
     channel:
       $ref: '#/channels/start'
+    reply:
+      channel:
+        $ref: '#/channels/inbox'
+  sendSignal:
+    action: receive
+    channel:
+      $ref: '#/channels/signal'
     reply:
       channel:
         $ref: '#/channels/inbox'
@@ -511,6 +527,10 @@ components:
         properties:
           traceparent:
             type: string
+    signal:
+      description: Sends a signal to a thread's run. Send it to `handloom.<tenant>.signal`.
+      payload:
+        $ref: ./schemas/signal-request.json#/definitions/SignalRequest
     started:
       description: Started
       payload:

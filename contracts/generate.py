@@ -20,6 +20,7 @@ from handloom_contracts.deltas import Delta  # noqa: E402
 from handloom_contracts.events import FORMAT, READABLE, TYPE_PREFIX, Event  # noqa: E402
 from handloom_contracts.facts import FACTS  # noqa: E402
 from handloom_contracts.requests import Refusal, Started, StartRequest  # noqa: E402
+from handloom_contracts.signals import SignalRequest  # noqa: E402
 
 Json = dict[str, Any]
 
@@ -107,6 +108,7 @@ def schemas() -> dict[str, Json]:
         "delta": of("A piece of a reply", Delta),
         "start-request": of("A request to start a run", StartRequest),
         "start-reply": of("The reply to a request to start a run", Started, Refusal),
+        "signal-request": of("A signal for a run", SignalRequest),
         # An empty query or page fits more than one kind.
         "query": of("A query to the projector", *PAGES, choice="anyOf"),
         "query-reply": of("The reply to a query", *PAGES.values(), Refusal, choice="anyOf"),
@@ -137,6 +139,7 @@ def asyncapi() -> Json:
         **{name: message(f, ref(f"{f.__name__}Event", "event")) for name, f in FACTS.items()},
         "delta": message(Delta, ref("Delta", "delta")),
         "start": message(StartRequest, ref("StartRequest", "start-request")) | {"headers": trace},
+        "signal": message(SignalRequest, ref("SignalRequest", "signal-request")),
         "started": message(Started, ref("Started", "start-reply")),
         "refusal": message(Refusal, ref("Refusal", "start-reply")),
     }
@@ -175,6 +178,7 @@ def asyncapi() -> Json:
                 ["delta"],
             ),
             "start": channel("handloom.{tenant}.start", "Any worker answers.", ["start"]),
+            "signal": channel("handloom.{tenant}.signal", "Any worker answers.", ["signal"]),
             "inbox": channel(None, "The request's reply subject.", ["started", "refusal"]),
             **query_channels,
         },
@@ -183,6 +187,7 @@ def asyncapi() -> Json:
             "repeatEvent": {"action": "send", **on("live")},
             "streamReply": {"action": "send", **on("deltas")},
             "startRun": {"action": "receive", **on("start"), "reply": on("inbox")},
+            "sendSignal": {"action": "receive", **on("signal"), "reply": on("inbox")},
             **query_operations,
         },
         "components": {"messages": messages},

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from handloom.teams.patterns.supervisor import Supervisor
     from handloom.teams.patterns.swarm import Swarm
     from handloom.teams.remote import Remote
+    from handloom.teams.schedule import Schedule
     from handloom.teams.stop import External, MaxMessages, StopMessage, TextMention, When
     from handloom.teams.waits import Sleep, Wait, wait_for
     from handloom.tools.base import OutcomeUnknownError
@@ -79,6 +80,7 @@ _HOMES = {
     "handloom.teams.remote": "Remote",
     "handloom.tools.function": "tool",
     "handloom.tools.resources": "resource",
+    "handloom.teams.schedule": "Schedule",
     "handloom.teams.waits": "Sleep Wait wait_for",
     "handloom.core.views.user.items": "UserItem UserThread",
     "handloom.worker": "serve",
@@ -123,6 +125,7 @@ __all__ = [
     "Result",
     "RoundRobin",
     "Sandbox",
+    "Schedule",
     "Selector",
     "Send",
     "Sleep",

@@ -136,7 +136,8 @@ class _Reader:
                     made = self._escape(f"{call.name}({call.arguments})")
                     yield self._label(f"{who} called {made}", message.content)
         for message in said:
-            label = self._label(f"{who}, cut short" if message.failed else who, message.content)
+            text = "\n".join([message.content, *(file.label for file in message.files)])
+            label = self._label(f"{who}, cut short" if message.failed else who, text)
             yield label.model_copy(update={"media": message.media}) if message.media else label
         if failure := turn.failure:
             yield self._label(f"{who} did not finish ({failure.reason})", failure.detail)

@@ -68,7 +68,10 @@ class Follower:
             result = await client.result(thread, run)
             if result.status != "waiting" or not asks:
                 break
-            for request in await client.requests(thread):
+            # With nothing to ask, the run waits for a signal or a time.
+            if not (requests := await client.requests(thread)):
+                asks = False
+            for request in requests:
                 asks = asks and await RequestPrompt(client, self.screen, request).ask()
         await self._report(client, result)
 
@@ -85,7 +88,7 @@ class Follower:
         """Says, once each, why a run may seem to hang."""
         kinds = {"no_replica", "queued", "back_off"}
         if self._wait:
-            kinds |= {"approval", "question", "outcome_unknown"}
+            kinds |= {"approval", "question", "outcome_unknown", "signal", "sleep"}
         while True:
             await asyncio.sleep(_STALL_SECONDS)
             with suppress(HandloomError):
@@ -112,7 +115,8 @@ class Follower:
             again = shlex.join([*self.resume, "--thread", thread])
             screen.show([Text("Then continue the run:"), transcript.command(again)])
         if self._json:
-            bulk = {"messages": {"__all__": {"media", "native", "blob", "calls", "call_id"}}}
+            parts = {"media", "files", "native", "blob", "calls", "call_id"}
+            bulk = {"messages": {"__all__": parts}}
             fields = result.model_dump(mode="json", exclude=bulk)
             print_json(fields | {"requests": requests}, self._json)
         self._exit = _EXIT[result.status]

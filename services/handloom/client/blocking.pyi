@@ -27,6 +27,7 @@ from handloom.settings import Settings
 from handloom.teams.member import Member
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact
+from handloom_contracts.messages import File
 from handloom_contracts.queries import (
     Page,
     RunSummary,
@@ -34,6 +35,7 @@ from handloom_contracts.queries import (
     ThreadSummary,
 )
 from handloom_contracts.requests import Started, StartRequest
+from handloom_contracts.schedules import ScheduleStatus
 from handloom_contracts.topology import Budget
 
 class BlockingClient:
@@ -141,6 +143,38 @@ class BlockingClient:
         `budget` replaces the limits that it sets, in the outermost team or in the nested `team`.
         `limits` are new turn limits, by the name of a team or an agent.
         """
+
+    def signal(
+        self,
+        thread_id: str,
+        name: str,
+        data: Any = None,
+        *,
+        id: str | None = None,
+        run_id: str | None = None,
+    ) -> Started:
+        """Gives news to the run under way, or to `run_id`. It is kept until the run waits for it.
+
+        With `id`, a signal that is repeated counts once.
+        """
+
+    def withdraw(self, thread_id: str, request_id: str, *, by: str | None = None) -> None:
+        """Takes back a call that is pending in the background. It is never made."""
+
+    def file(self, thread_id: str, file_id: str) -> File:
+        """A file that one of the thread's tools or functions made."""
+
+    def schedules(self) -> list[ScheduleStatus]:
+        """Those that each app's current release declares."""
+
+    def pause_schedule(self, name: str, *, app: str | None = None) -> ScheduleStatus:
+        """Starts no more runs until it is resumed. `app` tells apart schedules of one name."""
+
+    def resume_schedule(self, name: str, *, app: str | None = None) -> ScheduleStatus:
+        """Goes on from the next tick. Those that passed meanwhile get no run."""
+
+    def run_schedule(self, name: str, *, app: str | None = None) -> Started:
+        """Starts a run now, even if the schedule is paused."""
 
     def fork(
         self,

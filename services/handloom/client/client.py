@@ -10,10 +10,13 @@ from handloom.bus.registry import Deployment, Replica
 from handloom.client import (
     agents,
     controls,
+    files,
     inspection,
     listing,
     prompts,
     runs,
+    schedules,
+    signals,
     starting,
     user_view,
 )
@@ -40,6 +43,7 @@ from handloom.teams.member import Member
 from handloom.telemetry import current_traceparent
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact
+from handloom_contracts.messages import File
 from handloom_contracts.queries import (
     Page,
     RunsQuery,
@@ -49,6 +53,7 @@ from handloom_contracts.queries import (
     ThreadSummary,
 )
 from handloom_contracts.requests import Started, StartRequest
+from handloom_contracts.schedules import ScheduleStatus
 from handloom_contracts.topology import Budget
 
 
@@ -221,6 +226,47 @@ class Client:
             limits=limits or {},
             max_steps=max_steps,
         )
+
+    # Signals, pending calls, files and schedules.
+
+    async def signal(
+        self,
+        thread_id: str,
+        name: str,
+        data: Any = None,
+        *,
+        id: str | None = None,
+        run_id: str | None = None,
+    ) -> Started:
+        """Gives news to the run under way, or to `run_id`. It is kept until the run waits for it.
+
+        With `id`, a signal that is repeated counts once.
+        """
+        return await signals.signal(self.engine, thread_id, name, data, id, run_id)
+
+    async def withdraw(self, thread_id: str, request_id: str, *, by: str | None = None) -> None:
+        """Takes back a call that is pending in the background. It is never made."""
+        await signals.withdraw(self.engine, thread_id, request_id, by)
+
+    async def file(self, thread_id: str, file_id: str) -> File:
+        """A file that one of the thread's tools or functions made."""
+        return await files.file(self.engine, thread_id, file_id)
+
+    async def schedules(self) -> list[ScheduleStatus]:
+        """Those that each app's current release declares."""
+        return await schedules.statuses(self.bus)
+
+    async def pause_schedule(self, name: str, *, app: str | None = None) -> ScheduleStatus:
+        """Starts no more runs until it is resumed. `app` tells apart schedules of one name."""
+        return await schedules.pause(self.bus, name, app)
+
+    async def resume_schedule(self, name: str, *, app: str | None = None) -> ScheduleStatus:
+        """Goes on from the next tick. Those that passed meanwhile get no run."""
+        return await schedules.resume(self.bus, name, app)
+
+    async def run_schedule(self, name: str, *, app: str | None = None) -> Started:
+        """Starts a run now, even if the schedule is paused."""
+        return await schedules.run_now(self.engine, name, app)
 
     # History.
 

@@ -173,9 +173,8 @@ def _close(node: NodeTask, call: Call, reason: str) -> facts.ToolFinished:
         arrived = f"The signal {call.signal.name!r} arrived." if call.signal else ""
         source = turn or call.signal
         said = (source and source.message) or Message(role="tool", text=arrived)
-        answer = Message(
-            role="tool", text=said.text, data=said.data, media=said.media, blob=said.blob
-        )
+        parts = ("text", "data", "media", "files", "blob")
+        answer = Message(role="tool", **{name: getattr(said, name) for name in parts})
         return tool_result(node, call, answer)
     elif call.started or call.may_have_run:
         text = f"The call was cut off ({reason}). Whether it took effect is unknown."

@@ -119,9 +119,9 @@ def _dequeue(thread: Thread, run_id: str) -> tuple[Thread, Event[facts.RunReques
 
 
 def _started(thread: Thread, event: Event[Fact]) -> Thread:
-    thread, request = _dequeue(thread, event.run)
+    thread, request = _dequeue(_drop_stale(thread._replace(retryable=None)), event.run)
     run = tree.start_run(request, thread.carryover, thread.unheard)
-    return _drop_stale(thread._replace(run=run, unheard=(), retryable=None))
+    return thread._replace(run=run, unheard=())
 
 
 def _steered(thread: Thread, event: Event[Fact]) -> Thread:

@@ -16,4 +16,4 @@ def harness() -> Iterator[Callable[..., "Harness"]]:
     from handloom.testing.harness import Harness
 
     with ExitStack() as stack:
-        yield lambda team, script=None: stack.enter_context(Harness(team, script))
+        yield lambda *given, **options: stack.enter_context(Harness(*given, **options))

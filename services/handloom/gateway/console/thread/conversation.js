@@ -49,6 +49,17 @@ const NOTES = {
   steered: () => ["next", "The new message joined this run"],
   retried: () => ["next", "The run is retried"],
   restored: () => ["alert", "The run was restored from a backup"],
+  waiting: ({ agent, names, until }) => [
+    "next",
+    `${agent} ${names.length ? `waits for the signal ${names[0]}` : "sleeps"}` +
+      (until ? ` until ${new Date(until).toLocaleString()}` : ""),
+  ],
+  signalled: ({ names }) => ["check", `The signal ${names[0]} came`],
+  progress: ({ agent }) => ["next", `${agent} reports`],
+  pending: ({ names }) => ["alert", `${names[0]} waits for approval in the background`],
+  withdrawn: ({ names }) => ["check", `Withdrawn by ${names[0]}`],
+  resumed: () => ["next", "A pending call has its answer"],
+  adopted: ({ names }) => ["next", `Release ${names[1]} of ${names[0]} takes over`],
   forked: ({ names }) => ["fork", names.length ? `Forked from ${names[0]}` : "Imported"],
 };
 
