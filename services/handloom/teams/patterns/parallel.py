@@ -33,4 +33,5 @@ class Parallel(Graph):
             merge = Function(merge, Generated(f"{checked_name(name)}:merge"))
         nodes = [*by_name(name, members).values(), merge]
         super().__init__(name, nodes, entry=members, collect_failures=collect_failures, **options)
-        self.edge(members, merge)
+        # These include whoever runs in place of a wait that timed out.
+        self.edge([each for each in self.members if each != merge.name], merge)
