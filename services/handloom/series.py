@@ -31,6 +31,9 @@ class Series(Sequence[T]):
         longer._length = len(longer._items)
         return longer
 
+    def __bool__(self) -> bool:
+        return self._length > 0
+
     def __len__(self) -> int:
         return self._length
 
@@ -44,7 +47,9 @@ class Series(Sequence[T]):
     def __getitem__(self, index: int | slice) -> T | list[T]:
         if isinstance(index, slice):
             return [self._items[i] for i in range(self._length)[index]]
-        return self._items[range(self._length)[index]]
+        if not -self._length <= index < self._length:
+            raise IndexError(index)
+        return self._items[index if index >= 0 else index + self._length]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Series | list | tuple) and list(self) == list(other)

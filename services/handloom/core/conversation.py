@@ -66,6 +66,8 @@ class Turn(NamedTuple):
 
     def said(self) -> list[Message]:
         """What other members hear. An agent that hands off spoke while it called its tools."""
+        if not self.steps:
+            return [self.message] if self.message else []
         said = [
             step
             for step in self.steps

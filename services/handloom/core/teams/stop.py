@@ -109,15 +109,15 @@ def is_looping(team: TeamTask, orders: Sequence[Order]) -> bool:
     taken = len(waves) - team.retried_at
     if not repeats or taken < repeats:
         return False
-    recent = waves[-LONGEST_CYCLE - 1 :]
     members = [order.member for order in orders]
     for length in range(1, min(LONGEST_CYCLE, taken // repeats) + 1):
         if (
-            recent[-length][0].member == members[0]
-            and [turn.member for turn in recent[-length]] == members
+            waves[-length][0].member == members[0]
+            and _same(waves[-1], waves[-1 - length], team.spec)
+            and [turn.member for turn in waves[-length]] == members
             and all(
                 _same(waves[-back], waves[-back - length], team.spec)
-                for back in range(1, length * (repeats - 1) + 1)
+                for back in range(2, length * (repeats - 1) + 1)
             )
         ):
             return True
@@ -125,6 +125,10 @@ def is_looping(team: TeamTask, orders: Sequence[Order]) -> bool:
 
 
 def _same(one: Sequence[Turn], other: Sequence[Turn], spec: TeamSpec) -> bool:
+    # Most turns differ in their text, which is much quicker to compare than all that they hold.
+    last, earlier = one[-1].message, other[-1].message
+    if last and earlier and last.text != earlier.text:
+        return False
     return len(one) == len(other) and all(
         _gist(a, spec) == _gist(b, spec) for a, b in zip(one, other, strict=True)
     )
