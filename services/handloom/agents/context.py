@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 
 from handloom.agents.environment import Environment
 from handloom.core.patterns.rules import leading_to
 from handloom.core.tasks import parent_path
+from handloom.models import Prompt
+from handloom.redaction import redact_known, redact_short
 from handloom.user_code.context import Context, Failure, OwnCopies, own_copy
 from handloom.user_code.memory import Memory
 from handloom_contracts.messages import Message
@@ -60,6 +63,17 @@ async def context_of(env: Environment, key: str | None = None) -> Context:
         unmerged=[await env.load(each) for each in team.progress.unmerged] if team else [],
         state_type=env.app.state_type(team.spec.name) if team and team.spec.state else None,
     )
+
+
+def without_secrets(prompt: Prompt) -> Prompt:
+    """Instructions and hooks can read `ctx.secrets`, and what they write has not been stored."""
+    messages = [
+        each
+        if (text := redact_known(each.text)) == each.text
+        else each.model_copy(update={"text": text})
+        for each in prompt.messages
+    ]
+    return replace(prompt, system=redact_short(redact_known(prompt.system)), messages=messages)
 
 
 def _memory(env: Environment, user: str, call_key: str | None) -> Memory:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import Stored
 from handloom.bus.memory import forget_thread
+from handloom.bus.vault import Vault
 from handloom.engine.packing import digests_in
 from handloom_contracts.events import decode
 from handloom_contracts.facts import Erased, Fact
@@ -32,6 +33,7 @@ async def wipe(bus: Bus, thread: str, refused: Sequence[Fact]) -> None:
     await forget_thread(
         bus, thread, expired=has_expired(b64decode(tombstone.get("data", ""))) and not asked
     )
+    await Vault(bus, thread).delete()
     await _clear(bus, bus.log.stream, subjects.event(thread), lambda event: event.sequence == kept)
     await _clear_blobs(bus, thread, {digest for fact in refused for digest in digests_in(fact)})
     await _clear(bus, bus.timers.stream, subjects.under("timer", name, ">"))

@@ -60,10 +60,10 @@ class RedactedSecrets(Secrets):
         return HIDDEN
 
 
-_current: ContextVar[Secrets] = ContextVar("secrets")
+NO_SECRETS = Secrets()
+_current = ContextVar("secrets", default=NO_SECRETS)
 
 
 def current_secrets() -> Secrets:
     """Those of the step that is calling."""
-    secrets = _current.get(None)
-    return Secrets() if secrets is None else secrets
+    return _current.get()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
 
 from handloom import models
 from handloom.agents.environment import B, Environment, Pause
@@ -22,8 +23,10 @@ from handloom.teams.function import timed_out
 from handloom.teams.member import Node
 from handloom.telemetry import traceparent_of
 from handloom.user_code.calling import describe
+from handloom.user_code.secrets import NO_SECRETS
 from handloom.worker.host import Host
 from handloom.worker.outlet import LiveOutlet
+from handloom.worker.secrets import opened, without_short_secrets
 from handloom.worker.streamer import Streamer
 from handloom_contracts import facts
 from handloom_contracts.deltas import Delta
@@ -53,6 +56,7 @@ class Attempt(Environment):
         self._cut = False
         self._streamer: Streamer | None = None
         self._usage = LOST
+        self.secrets = NO_SECRETS
         self.checks_signatures = bool(host.bus.settings.answer_public_keys)
         self._own_text: Streamer | None = None
         self.outlet = self._outlet = LiveOutlet(self._commit, self._show)
@@ -79,19 +83,23 @@ class Attempt(Environment):
     async def conclude(self, node: Node, *, suspect: bool) -> None:
         """Returns with nothing owed on a confirmed tail, whatever became of the step."""
         try:
-            try:
-                await self._conclude(node, suspect)
-            except HaltedError:
-                await self._end("", "")
+            async with AsyncExitStack() as step:
+                try:
+                    await self._conclude(node, suspect, step)
+                except HaltedError:
+                    await self._end("", "")
         except SupersededError:
             await self._log.append_owed()
 
-    async def _conclude(self, node: Node, suspect: bool) -> None:
+    async def _conclude(self, node: Node, suspect: bool, step: AsyncExitStack) -> None:
         if self.task.halt:
             raise HaltedError
         try:
             if suspect:
                 await self._suspect()
+            if place := self.run.request.data.secrets:
+                self.secrets = await opened(self._host, self.thread_id, place)
+                await step.enter_async_context(self.secrets.in_use())
             await self.record(await self._perform(node))
         except (HaltedError, SupersededError):
             raise
@@ -165,6 +173,8 @@ class Attempt(Environment):
         await self._commit(fact)
 
     async def _commit(self, fact: facts.Fact) -> None:
+        if self.secrets:
+            fact = await without_short_secrets(fact)
         fact = await pack(fact, self.thread_id, self._topology, self._host.bus.blobs)
         await self._log.commit(
             Proposal(self.run_id, self.path, fact, self._number, self._host.id, since=self._since)

@@ -14,3 +14,5 @@ class Server:
     command: list[str]
     env: dict[str, str]
     cwd: str | Path | None
+    token: str | None = None
+    """A run's secret, on a connection of that run's own."""

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Unpack, cast
 from urllib.parse import urlsplit
 from zlib import crc32
 
@@ -24,6 +25,7 @@ from handloom.tools.mcp.server import Server
 from handloom.user_code.calling import call
 from handloom.user_code.context import Context
 from handloom.user_code.options import checked_name, checked_seconds, is_name_character
+from handloom.user_code.secrets import current_secrets
 from handloom_contracts.messages import Message
 
 if TYPE_CHECKING:
@@ -43,6 +45,7 @@ class MCPTools(Toolset):
         *,
         url: str | None = None,
         token_env: str | None = None,
+        token_secret: str | None = None,
         headers: Mapping[str, str] | None = None,
         command: Sequence[str | Path] = (),
         env: Mapping[str, str] | None = None,
@@ -61,13 +64,15 @@ class MCPTools(Toolset):
             raise UsageError(f"MCP server {name!r}: command, only and exclude must be lists.")
         if url and urlsplit(url).scheme not in ("http", "https"):
             raise UsageError(f"The url of MCP server {name!r} must start with http:// or https://.")
-        if (env or cwd) if url else (headers or token_env):
+        if (env or cwd) if url else (headers or token_env or token_secret):
             raise UsageError(
-                f"MCP server {name!r}: headers and token_env go with a url, and env and cwd with "
-                "a command."
+                f"MCP server {name!r}: headers and token_env go with a url, as token_secret does, "
+                "and env and cwd with a command."
             )
+        if token_env and token_secret:
+            raise UsageError(f"MCP server {name!r} takes token_env or token_secret, not both.")
         checked_seconds(name, "connect_timeout", connect_timeout)
-        self.token_env = token_env
+        self.token_env, self.token_secret = token_env, token_secret
         self._server = Server(
             name,
             connect_timeout,
@@ -110,13 +115,16 @@ class MCPTools(Toolset):
             await self._connection.close()
 
     async def connection(self) -> "Connection":
-        """The one connection that all of this process's steps share."""
+        """The one that all of this process's steps share, or with `token_secret` the step's own."""
+        if self.token_secret:
+            secrets = current_secrets()
+            server = replace(self._server, token=secrets[self.token_secret].strip())
+            if self not in secrets.connections:
+                secrets.connections.setdefault(self, await _connection_to(server))
+            return cast("Connection", secrets.connections[self])
         if not self._connection:
-            if not find_spec("mcp"):
-                raise UsageError("MCP tools need the `mcp` package. Install Handloom's mcp extra.")
-            # The SDK takes long to import, and other steps must not wait for it.
-            module = await call(import_module, "handloom.tools.mcp.connection")
-            self._connection = self._connection or module.Connection(self._server)
+            made = await _connection_to(self._server)
+            self._connection = self._connection or made
         return self._connection
 
     def _offered_names(self, tools: Sequence[str]) -> dict[str, str]:
@@ -127,6 +135,15 @@ class MCPTools(Toolset):
             if uses[name] > 1 and name != self._prefix + tool:
                 names[tool] = f"{name[:55]}_{crc32(tool.encode()):08x}"
         return names
+
+
+async def _connection_to(server: Server) -> "Connection":
+    """It connects when it is first used."""
+    if not find_spec("mcp"):
+        raise UsageError("MCP tools need the `mcp` package. Install Handloom's mcp extra.")
+    # The SDK takes long to import, and other steps must not wait for it.
+    module = await call(import_module, "handloom.tools.mcp.connection")
+    return cast("Connection", module.Connection(server))
 
 
 def _valid_name(name: str) -> str:

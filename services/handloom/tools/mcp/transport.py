@@ -48,6 +48,8 @@ def _headers(server: Server) -> dict[str, str]:
     for name, value in server.headers.items():
         if re.search("auth|key|token|secret|cookie|password", name, re.IGNORECASE):
             protect(value.strip())
+    if server.token:
+        return server.headers | {"Authorization": f"Bearer {server.token}"}
     if not server.token_env:
         return server.headers
     if not (token := os.environ.get(server.token_env, "").strip()):
