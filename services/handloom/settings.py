@@ -50,6 +50,8 @@ class Settings(BaseModel):
     tenant: str = Field(default="default", pattern=r"^[A-Za-z0-9_-]{1,48}$")
     app: str | None = None
     """The scope of node names. By default, the team file's name."""
+    release: str | None = Field(default=None, pattern=r"^[A-Za-z0-9][A-Za-z0-9._+-]{0,63}$")
+    """The name of this version of the app's code. By default, a digest of that code."""
     data: Path = Path(".handloom")
     replicas: int | None = Field(default=None, ge=1, le=5)
     """Copies of each stream when it is created: by default, three on a cluster."""

@@ -132,7 +132,11 @@ def _admit_input(thread: Thread, proposal: Proposal, now: datetime) -> None:
         case facts.Signalled():
             signals.admit(thread, proposal)
         case facts.Adopted() if not (
-            run and under_way and run.releases.get(fact.app) == fact.previous
+            run
+            and under_way
+            and run.releases.get(fact.app) == fact.previous
+            # Whether it is safe was judged at that position.
+            and proposal.since in (0, thread.position)
         ):
             raise SupersededError
 

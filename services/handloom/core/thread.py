@@ -28,7 +28,7 @@ class Proposal(NamedTuple):
     release: str | None = None
     """Of the worker that runs the step."""
     since: int = 0
-    """The position at which a step's attempt began."""
+    """The position at which a step's attempt began, or at which an adoption was decided."""
 
 
 class Carryover(NamedTuple):

@@ -1,7 +1,9 @@
 """What every member of a team is: a node, or a team itself."""
 
+import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from inspect import currentframe
 
 from pydantic import BaseModel, JsonValue
 from pydantic_core import to_json
@@ -26,6 +28,7 @@ class Member(ABC):
     def __init__(self, name: str, description: str) -> None:
         self.name = checked_name(name)
         self.description = description
+        self.declared_in = _calling_module()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
@@ -112,6 +115,14 @@ class CallingNode(ToolUser):
         written = to_json(arguments or {}).decode()
         made = ToolCall(id=f"call_{len(step.task.steps)}", name=tool, arguments=written)
         return Called(message=step.task.sign(Message(role="assistant", calls=(made,))), note=note)
+
+
+def _calling_module() -> str:
+    """The name of the user's module that is declaring a member. A release digests its source."""
+    names = (
+        str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(currentframe())
+    )
+    return next((name for name in names if name.partition(".")[0] != "handloom"), "")
 
 
 def name_of(member: "Member | str") -> str:

@@ -38,6 +38,7 @@ def attributes_of(span: Span, event: Event[Fact]) -> Attributes:
         "gen_ai.tool.name": span.subject if span.kind == "tool" else None,
         "gen_ai.request.model": span.model,
         "handloom.run": event.run,
+        "handloom.release": event.release,
         "handloom.namespace": event.namespace,
         "handloom.task_path": event.task,
         "error.type": span.failure.reason if span.failure else None,
