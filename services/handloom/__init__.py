@@ -39,12 +39,14 @@ if TYPE_CHECKING:
     from handloom.tools.base import OutcomeUnknownError
     from handloom.tools.function import tool
     from handloom.tools.mcp.toolset import MCPTools
+    from handloom.tools.memory import memory_tools
     from handloom.tools.resources import resource
     from handloom.tools.sandbox.sandbox import Sandbox
     from handloom.user_code.context import Context
     from handloom.worker import serve
     from handloom_contracts.deltas import Delta
     from handloom_contracts.events import Event
+    from handloom_contracts.memory import MemoryEntry
     from handloom_contracts.messages import File, Media, Message, Usage
     from handloom_contracts.topology import Budget
 
@@ -83,6 +85,8 @@ _HOMES = {
     "handloom.teams.schedule": "Schedule",
     "handloom.teams.waits": "Sleep Wait wait_for",
     "handloom.core.views.user.items": "UserItem UserThread",
+    "handloom.tools.memory": "memory_tools",
+    "handloom_contracts.memory": "MemoryEntry",
     "handloom.worker": "serve",
     "handloom_contracts.deltas": "Delta",
     "handloom_contracts.events": "Event",
@@ -112,6 +116,7 @@ __all__ = [
     "MCPTools",
     "MaxMessages",
     "Media",
+    "MemoryEntry",
     "Message",
     "Model",
     "NotFoundError",
@@ -145,6 +150,7 @@ __all__ = [
     "ask_user",
     "connect",
     "handoff",
+    "memory_tools",
     "node",
     "resource",
     "serve",

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from handloom.agents.compaction import compacted
-from handloom.agents.context import context_of
+from handloom.agents.context import context_of, without_secrets
 from handloom.agents.environment import Environment
 from handloom.agents.model_calls import call_model, failures
 from handloom.agents.tool_calls import arguments_of, last_reply
@@ -105,7 +105,7 @@ async def _vetted(agent: Agent, env: Environment, prompt: Prompt) -> Prompt:
             prompt = await call(hook, await context_of(env), prompt) or prompt
         except Veto as veto:
             raise StepError("vetoed", str(veto)) from None
-    return prompt
+    return without_secrets(prompt) if env.secrets else prompt
 
 
 async def _screened(agent: Agent, env: Environment, message: Message) -> Message:

@@ -1,6 +1,6 @@
 # Written by `python -m tests.client.stub` from client.py. Do not edit.
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, Unpack, overload
 
@@ -27,6 +27,7 @@ from handloom.settings import Settings
 from handloom.teams.member import Member
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact
+from handloom_contracts.memory import MemoryEntry
 from handloom_contracts.messages import File
 from handloom_contracts.queries import (
     Page,
@@ -175,6 +176,32 @@ class BlockingClient:
 
     def run_schedule(self, name: str, *, app: str | None = None) -> Started:
         """Starts a run now, even if the schedule is paused."""
+
+    def renew_secrets(
+        self,
+        thread_id: str,
+        secrets: Mapping[str, str],
+        run_id: str | None = None,
+        *,
+        readers: Sequence[str] = (),
+    ) -> None:
+        """Replaces these secrets in that run, or in each of the thread's that still holds any."""
+
+    def memory_get(
+        self, user: str, key: str, default: Any = None, *, app: str | None = None
+    ) -> Any:
+        """The key's value, or `default`."""
+
+    def memory_put(self, user: str, key: str, value: Any, *, app: str | None = None) -> None:
+        """Stores a value in place of the key's last one."""
+
+    def memory_delete(self, user: str, key: str, *, app: str | None = None) -> None:
+        """Removes the entry, if there is one, and overwrites it on disk."""
+
+    def memory_search(
+        self, user: str, query: str = "", limit: int = 10, *, app: str | None = None
+    ) -> list[MemoryEntry]:
+        """The entries that have words of the query, best first. With no query, the newest."""
 
     def fork(
         self,

@@ -1,7 +1,7 @@
 """The client. Each method is a call to a plain function, in the module that does that job."""
 
 import os
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, Unpack, overload
 
@@ -30,7 +30,9 @@ from handloom.client.history.copying import Copy
 from handloom.client.history.erasing import Erasure
 from handloom.client.history.exports import Source
 from handloom.client.inspection import Snapshot
+from handloom.client.memory import memory_of
 from handloom.client.prompts import ModelCall
+from handloom.client.secrets import renew
 from handloom.client.starting import RunOptions
 from handloom.client.threads import checked_id
 from handloom.core.views.requests import Request
@@ -43,6 +45,7 @@ from handloom.teams.member import Member
 from handloom.telemetry import current_traceparent
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact
+from handloom_contracts.memory import MemoryEntry
 from handloom_contracts.messages import File
 from handloom_contracts.queries import (
     Page,
@@ -267,6 +270,39 @@ class Client:
     async def run_schedule(self, name: str, *, app: str | None = None) -> Started:
         """Starts a run now, even if the schedule is paused."""
         return await schedules.run_now(self.engine, name, app)
+
+    async def renew_secrets(
+        self,
+        thread_id: str,
+        secrets: Mapping[str, str],
+        run_id: str | None = None,
+        *,
+        readers: Sequence[str] = (),
+    ) -> None:
+        """Replaces these secrets in that run, or in each of the thread's that still holds any."""
+        await renew(self.engine, thread_id, secrets, run_id, readers)
+
+    # What an app remembers of a user. `app` may be left out in a tenant that has only one.
+
+    async def memory_get(
+        self, user: str, key: str, default: Any = None, *, app: str | None = None
+    ) -> Any:
+        """The key's value, or `default`."""
+        return await (await memory_of(self.bus, user, app)).get(key, default)
+
+    async def memory_put(self, user: str, key: str, value: Any, *, app: str | None = None) -> None:
+        """Stores a value in place of the key's last one."""
+        await (await memory_of(self.bus, user, app)).put(key, value)
+
+    async def memory_delete(self, user: str, key: str, *, app: str | None = None) -> None:
+        """Removes the entry, if there is one, and overwrites it on disk."""
+        await (await memory_of(self.bus, user, app)).delete(key)
+
+    async def memory_search(
+        self, user: str, query: str = "", limit: int = 10, *, app: str | None = None
+    ) -> list[MemoryEntry]:
+        """The entries that have words of the query, best first. With no query, the newest."""
+        return await (await memory_of(self.bus, user, app)).search(query, limit)
 
     # History.
 

@@ -78,12 +78,17 @@ async def rehearse(
         step.made.append(facts.Failed(reason=error.reason, detail=describe(error)))
     except Exception as error:
         step.made.append(facts.Failed(reason="error", detail=f"{node.name}: {describe(error)}"))
-    for recorded, today in zip(step.expected, step.made, strict=False):
-        compare(
-            recorded, await map_bulk(recorded.data, step.load), await map_bulk(today, step.load)
-        )
-    if parts is not None:
-        await _check_prompt(step, event, parts)
+    try:
+        for recorded, today in zip(step.expected, step.made, strict=False):
+            then = await map_bulk(recorded.data, step.load)
+            compare(recorded, then, await map_bulk(today, step.load))
+        if parts is not None:
+            await _check_prompt(step, event, parts)
+    except DivergenceError:
+        # An export does not say what memory held, so code that read it cannot be judged.
+        if not step.scratch_memory.was_read:
+            raise
+        return False
     return True
 
 
