@@ -10,6 +10,7 @@ import pytest
 from handloom import Agent, Hooks, Message, Model, NotFoundError, Swarm, Veto, models
 from handloom.testing import Call, DivergenceError, Fail, Say, replay_async
 from handloom_contracts import facts
+from tests.gateway.hosting import caller, hosted, token_for
 from tests.history.common import LOGS, exported
 from tests.support.waiting import events_of
 
@@ -164,3 +165,14 @@ async def test_the_command_shows_it_as_text_and_as_json(run, provider, processes
     assert "\x1b" not in shown.stdout
     as_json = json.loads(processes.run("prompt", "t", "--at", 3, "--json").stdout)
     assert as_json["messages"][0]["text"] == "Hello.\nreply:"
+
+
+async def test_staff_get_it_over_http_and_its_own_user_does_not(run, client, provider):
+    provider.script = {"ann": "Fine."}
+    await run(Agent("ann", MODELS[0], instructions="Help."), thread_id="t", user="alice")
+    async with hosted(client) as url:
+        async with caller(url, token_for("viewer", "viewer")) as http:
+            shown = await http.get("/v1/threads/t/prompt", params={"position": 3})
+        async with caller(url, token_for("alice")) as http:
+            refused = await http.get("/v1/threads/t/prompt")
+    assert (shown.json()["instructions"], refused.status_code) == ("You are ann.\n\nHelp.", 403)
