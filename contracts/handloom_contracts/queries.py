@@ -21,6 +21,7 @@ PING, REBUILD = "projector.ping", "projector.rebuild"
 """Under `handloom.<tenant>`. Every live projector answers these, caught up or not."""
 
 _Text = Annotated[str, Field(max_length=256)]
+_Label = Annotated[str, Field(max_length=321, pattern="^[^=]+=")]
 
 
 class Summary(Value):
@@ -51,6 +52,9 @@ class ThreadSummary(Summary):
     """For a fork or an import, the thread that first held the last event that was copied."""
     forked_at: int | None
     """The position of the last event that was copied."""
+    user: str | None = None
+    """Its owner."""
+    labels: dict[str, str] = {}
 
 
 class RunSummary(Summary):
@@ -86,6 +90,10 @@ class ThreadsQuery(Query):
     """Only threads that hold copies of this one's events."""
     finished_before: AwareDatetime | None = None
     """Only threads with nothing left to do, whose last event is older than this."""
+    user: _Text | None = None
+    """Only the threads that this person owns."""
+    label: Annotated[list[_Label], Field(max_length=16)] = []
+    """Only threads that have each of these, written `name=value`."""
 
 
 class RunsQuery(Query):
@@ -100,3 +108,8 @@ class InboxQuery(Query):
     """The open requests of all threads, oldest first. Its items are their `asked` events."""
 
     name: ClassVar = "inbox"
+
+    approver: list[_Text] | None = None
+    """Only what is asked of one of these: `staff`, `user` or a role."""
+    user: _Text | None = None
+    """Only what this person is asked as a thread's owner. With `approver`, either will do."""

@@ -11,9 +11,8 @@ from handloom_contracts.values import Value
 
 MaxSteps = Annotated[int, Field(gt=0, le=10_000_000)]
 UserId = Annotated[str, Field(min_length=1, max_length=256)]
-Labels = dict[
-    Annotated[str, Field(min_length=1, max_length=64)], Annotated[str, Field(max_length=256)]
-]
+_LabelName = Annotated[str, Field(min_length=1, max_length=64, pattern="^[^=]*$")]
+Labels = dict[_LabelName, Annotated[str, Field(max_length=256)]]
 
 
 class StartRequest(Value, extra="forbid"):

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -22,6 +23,8 @@ from handloom_contracts.queries import (
     InboxQuery,
     Page,
     Query,
+    ThreadsQuery,
+    ThreadSummary,
 )
 from handloom_contracts.requests import Refusal
 
@@ -34,8 +37,15 @@ _GRACE = 0.5
 """Seconds for a projector to appear, as it may reconnect just after this client."""
 
 
-async def inbox(bus: Bus, limit: int, cursor: str | None) -> Page[Request]:
-    page = await ask(bus, Page[Event[Asked]], InboxQuery, limit=limit, cursor=cursor)
+async def threads(
+    bus: Bus, labels: Mapping[str, str] | None = None, **terms: Any
+) -> Page[ThreadSummary]:
+    terms.setdefault("label", [f"{name}={value}" for name, value in (labels or {}).items()])
+    return await ask(bus, Page[ThreadSummary], ThreadsQuery, **terms)
+
+
+async def inbox(bus: Bus, limit: int, cursor: str | None, **whom: Any) -> Page[Request]:
+    page = await ask(bus, Page[Event[Asked]], InboxQuery, limit=limit, cursor=cursor, **whom)
     requests = []
     for asked in page.items:
         # Its thread may have been erased since, with its large values.
@@ -54,7 +64,7 @@ async def ask_all(bus: Bus, reply: type[Page[T]], kind: type[Query], **terms: An
 
 async def ask(bus: Bus, reply: type[Page[T]], kind: type[Query], **terms: Any) -> Page[T]:
     try:
-        query = kind(**terms).model_dump_json(exclude_none=True).encode()
+        query = kind(**terms).model_dump_json(exclude_defaults=True).encode()
     except ValidationError as error:
         raise UsageError(f"Correct the query: {problems(error)}") from None
     subject, began = bus.subjects.under("query", kind.name), time.monotonic()

@@ -18,6 +18,8 @@ class Caller:
     """`full` is an operator, `read` a viewer, and `user` anyone else."""
     roles: frozenset[str] = frozenset()
     """Those that a tool may name as its approver. Never `staff` or `user`."""
+    static: bool = False
+    """The token is one of the gateway's settings, and no JWT."""
 
     @property
     def is_user(self) -> bool:

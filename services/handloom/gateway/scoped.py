@@ -1,26 +1,42 @@
 """The client as one caller may use it. Every route that end users reach goes through this."""
 
 from contextlib import suppress
+from datetime import datetime
 from hashlib import sha256
 from typing import Any, Unpack
 
 from pydantic_core import to_json
 
 from handloom.bus.registry import Deployment
-from handloom.client import Client, controls
+from handloom.client import Client, controls, listing
 from handloom.client.inspection import loaded_request
+from handloom.client.signed_answers import NoKeyError
 from handloom.client.starting import RunOptions, start_request
 from handloom.client.threads import checked_id, open_thread
 from handloom.core.thread import Thread
 from handloom.core.views.requests import Request
-from handloom.errors import ConflictError, NotFoundError
-from handloom.gateway.callers import Caller
+from handloom.errors import ConflictError, NotFoundError, UnavailableError
+from handloom.gateway.callers import EVERY_ROLE, Caller
 from handloom.gateway.quotas import Quotas
 from handloom.gateway.refusals import DeniedError
 from handloom_contracts.facts import STAFF, USER, Decision
+from handloom_contracts.queries import Page, ThreadsQuery, ThreadStatus, ThreadSummary
 from handloom_contracts.requests import Started, StartRequest
+from handloom_contracts.values import Value
 
 _USERS_MAY_SET = {"team", "task", "media", "thread_id", "request_id", "if_busy", "secrets"}
+_USERS_MAY_FILTER = {"status", "team", "search", "limit", "cursor"}
+
+
+class OwnThread(Value):
+    """A thread as its owner's list shows it."""
+
+    thread_id: str
+    team: str
+    title: str
+    status: ThreadStatus
+    created: datetime
+    updated: datetime
 
 
 class ScopedClient:
@@ -72,11 +88,7 @@ class ScopedClient:
         self._check_writes()
         if not self.caller.is_user:
             return await self.client.submit(request, traceparent)
-        given = request.model_dump(exclude=_USERS_MAY_SET, exclude_defaults=True)
-        if given.get("user") == self.caller.name:
-            del given["user"]
-        if given:
-            raise DeniedError(f"Only staff can set {', '.join(given)}. Leave that out.")
+        self._check_fields(request, _USERS_MAY_SET)
         await self.team(request.team)
         self._quotas.count_run(self.caller.name)
         chosen = request.thread_id
@@ -85,6 +97,29 @@ class ScopedClient:
         return await self.client.submit(
             request.model_copy(update={"user": self.caller.name, "thread_id": stored})
         )
+
+    async def threads(self, query: ThreadsQuery) -> Page[ThreadSummary] | Page[OwnThread]:
+        if not self.caller.is_user:
+            return await listing.threads(self.client.bus, **dict(query))
+        self._check_fields(query, _USERS_MAY_FILTER)
+        own = query.model_copy(update={"user": self.caller.name})
+        page = await listing.threads(self.client.bus, **dict(own))
+        return Page[OwnThread].model_validate(page.model_dump())
+
+    async def inbox(
+        self, limit: int = 50, cursor: str | None = None, *, everyones: bool = False
+    ) -> Page[Request]:
+        """What the caller may answer. Staff can also ask for `everyones`."""
+        caller, bus = self.caller, self.client.bus
+        if everyones and caller.is_user:
+            raise DeniedError("Only staff can see what others are asked.")
+        # A static read-only token is for watching, and could answer nothing.
+        watches = caller.static and caller.access == "read" and not caller.roles
+        if everyones or watches or EVERY_ROLE in caller.roles:
+            return await listing.inbox(bus, limit, cursor)
+        approver = [role for role in (*caller.roles, STAFF, USER) if caller.holds(role)]
+        owner = caller.name if caller.is_user else None
+        return await listing.inbox(bus, limit, cursor, approver=approver, user=owner)
 
     async def requests(self, thread_id: str) -> list[Request]:
         """The open requests that the caller may see. Staff see them all."""
@@ -122,9 +157,15 @@ class ScopedClient:
             raise DeniedError(f"Your token does not have the role {role!r:.80}.")
         if self.caller.is_user and role == USER and decision == "approve" and said is not None:
             raise DeniedError("You cannot edit a call's arguments. Approve or reject it as it is.")
-        return await controls.record_answer(
-            self.client.engine, stored, request_id, decision, said, self.caller.name, role
-        )
+        try:
+            return await controls.record_answer(
+                self.client.engine, stored, request_id, decision, said, self.caller.name, role
+            )
+        except NoKeyError:
+            raise UnavailableError(
+                "The workers accept only signed answers, and this gateway has no key that they "
+                "trust. Set its HANDLOOM_ANSWER_PRIVATE_KEY. The request is still open."
+            ) from None
 
     async def cancel(self, thread_id: str, run_id: str | None = None, detail: str = "") -> Started:
         self._check_writes()
@@ -136,6 +177,13 @@ class ScopedClient:
     def _check_writes(self) -> None:
         if self.caller.access == "read":
             raise DeniedError("This token is read-only. Use an operator's.")
+
+    def _check_fields(self, request: StartRequest | ThreadsQuery, allowed: set[str]) -> None:
+        given = request.model_dump(exclude=allowed, exclude_defaults=True)
+        if given.get("user") == self.caller.name:
+            del given["user"]
+        if given:
+            raise DeniedError(f"Only staff can set {', '.join(given)}. Leave that out.")
 
     def _may_use(self, team: str) -> bool:
         return not self.caller.is_user or team in self.client.settings.public_teams

@@ -56,11 +56,14 @@ class Tokens:
         raise UnauthorizedError("Send a valid token, in the header `Authorization: Bearer TOKEN`.")
 
     def _add(self, token: str, access: Access) -> None:
-        caller, secrets = Caller(_UNNAMED, access), {token}
+        caller, secrets = Caller(_UNNAMED, access, static=True), {token}
         if named := _NAMED.fullmatch(token):
             roles = frozenset(named["roles"].split("+")[1:]).difference(AUDIENCES)
             # It works with its name too, so that one value serves the gateway and a client.
-            caller, secrets = Caller(named["name"], access, roles), {token, named["secret"]}
+            caller, secrets = (
+                Caller(named["name"], access, roles, static=True),
+                {token, named["secret"]},
+            )
         for secret in secrets:
             protect(secret)
             if (known := self._static.setdefault(secret.encode(), caller)).access != access:

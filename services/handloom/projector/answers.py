@@ -29,10 +29,11 @@ def answer(database: Database, query: Query) -> bytes:
                 return _page(_threads(database, query), query.limit)
             case RunsQuery():
                 return _page(_runs(database, query), query.limit)
-            case _:
+            case InboxQuery():
                 return _page(_inbox(database, query), query.limit)
     except ValidationError:
         raise StaleError("it is corrupt") from None
+    raise TypeError(f"{query.name} is not a query that the projector knows")
 
 
 def _threads(database: Database, query: ThreadsQuery) -> _Items:
@@ -41,15 +42,19 @@ def _threads(database: Database, query: ThreadsQuery) -> _Items:
         "number < ?": query.cursor and int(query.cursor),
         "status = ?": query.status,
         "team = ?": query.team,
+        "user = ?": query.user,
         "number IN (SELECT thread FROM forks WHERE origin = ?)": query.forked_from,
         "finished < ?": before.timestamp() if before else None,
         "instr(words, ?)": searchable(query.search or "") or None,
     }
-    given = {term: value for term, value in terms.items() if value is not None}
+    given = [(term, value) for term, value in terms.items() if value is not None]
+    given += [("number IN (SELECT thread FROM labels WHERE label = ?)", v) for v in query.label]
+    where = " AND ".join([*(term for term, _ in given), "status IS NOT NULL"])
+    index = "listing" if query.user is None else "threads_by_user"
     rows = database.sql.execute(
-        "SELECT number, record FROM threads INDEXED BY listing "
-        f"WHERE {' AND '.join([*given, 'status IS NOT NULL'])} ORDER BY number DESC LIMIT ?",
-        (*given.values(), query.limit + 1),
+        f"SELECT number, record FROM threads INDEXED BY {index} "
+        f"WHERE {where} ORDER BY number DESC LIMIT ?",
+        (*(value for _, value in given), query.limit + 1),
     ).fetchall()
     return ((number, to_json(THREAD.validate_json(record).summary())) for number, record in rows)
 
@@ -65,12 +70,24 @@ def _runs(database: Database, query: RunsQuery) -> _Items:
     return ((number, to_json(RUN.validate_json(run).summary(thread_id))) for number, run in rows)
 
 
-def _inbox(database: Database, query: Query) -> _Items:
+def _inbox(database: Database, query: InboxQuery) -> _Items:
+    whom = "TRUE"
+    if query.approver is not None or query.user is not None:
+        whom = (
+            "approver IN (SELECT value FROM json_each(:approvers)) "
+            "OR (approver = 'user' AND owner = :user)"
+        )
     rows = database.sql.execute(
         "SELECT requests.number, event, record "
         "FROM requests CROSS JOIN threads ON threads.number = thread "
-        "WHERE requests.number > ? AND status IS NOT NULL ORDER BY requests.number LIMIT ?",
-        (int(query.cursor or 0), query.limit + 1),
+        f"WHERE requests.number > :after AND status IS NOT NULL AND ({whom}) "
+        "ORDER BY requests.number LIMIT :limit",
+        {
+            "after": int(query.cursor or 0),
+            "limit": query.limit + 1,
+            "approvers": to_json(query.approver or []).decode(),
+            "user": query.user,
+        },
     ).fetchall()
     for number, event, record in rows:
         asked = Event[Asked].model_validate_json(event)

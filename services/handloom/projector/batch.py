@@ -52,7 +52,7 @@ class Batch:
             event = await self._loaded(event)
         change.record.take(event, stored.sequence, change.runs)
         if kind is facts.Asked:
-            change.asked[stored.sequence] = stored.body
+            change.asked[stored.sequence] = event.data.audience, stored.body
 
     async def _refold(self, change: Change, last: int) -> None:
         """Two events claim one position. Only the full fold knows which the workers accepted."""

@@ -23,18 +23,25 @@ INSERT INTO mark VALUES (0, '', x'', 0);
 
 CREATE TABLE threads (
     number INTEGER PRIMARY KEY, id TEXT UNIQUE,
-    status TEXT, team TEXT, finished REAL, words TEXT, record BLOB
+    status TEXT, team TEXT, finished REAL, words TEXT, user TEXT, record BLOB
 );
 -- Narrow, so that any mix of filters can scan all of it.
 CREATE INDEX listing ON threads (number, status, team, finished, words);
+CREATE INDEX threads_by_user ON threads (user, number) WHERE user IS NOT NULL;
+
+CREATE TABLE labels (label TEXT, thread INTEGER, PRIMARY KEY (label, thread)) WITHOUT ROWID;
+CREATE INDEX labels_by_thread ON labels (thread);
 
 CREATE TABLE forks (origin TEXT, thread INTEGER, PRIMARY KEY (origin, thread)) WITHOUT ROWID;
 CREATE INDEX forks_by_thread ON forks (thread);
 
 CREATE TABLE runs (thread INTEGER, number INTEGER, run BLOB, UNIQUE (thread, number));
 
-CREATE TABLE requests (number INTEGER PRIMARY KEY, thread INTEGER, event BLOB);
+CREATE TABLE requests (
+    number INTEGER PRIMARY KEY, thread INTEGER, approver TEXT, owner TEXT, event BLOB
+);
 CREATE INDEX requests_by_thread ON requests (thread);
+CREATE INDEX requests_by_approver ON requests (approver, owner);
 """
 _MEANING = 2
 """Raise this when the same events would be recorded differently. Other changes are detected."""
@@ -50,9 +57,11 @@ class Change:
     row: int | None = None
     """The thread's number in the database, if it is there."""
     was_asking: frozenset[int] = frozenset()
+    had_labels: dict[str, str] = field(default_factory=dict)
     restarted: bool = False
     runs: dict[int, RunRecord] = field(default_factory=dict)
-    asked: dict[int, bytes] = field(default_factory=dict)
+    asked: dict[int, tuple[str, bytes]] = field(default_factory=dict)
+    """Whom each new request asks, and its event."""
 
     def restart(self, record: ThreadRecord) -> None:
         self.record, self.restarted, self.runs, self.asked = record, True, {}, {}
@@ -103,7 +112,7 @@ class Database:
 
     def change(self, thread_id: str) -> Change:
         if record := self.record(thread_id):
-            return Change(record, record.number, frozenset(record.requests))
+            return Change(record, record.number, frozenset(record.asking), record.labels)
         return Change(ThreadRecord(thread_id))
 
     def save(self, changes: Iterable[Change], mark: Mark) -> None:
@@ -139,11 +148,15 @@ class Database:
         record, execute = change.record, self.sql.execute
         if change.restarted:
             execute("DELETE FROM threads WHERE number = ?", (change.row,))
-            for table in ("runs", "requests", "forks"):
+            for table in ("runs", "requests", "forks", "labels"):
                 execute(f"DELETE FROM {table} WHERE thread = ?", (change.row,))
         if not (record.position or record.erased):
             return
-        execute("REPLACE INTO threads VALUES (?, ?, ?, ?, ?, ?, ?)", _row(record))
+        execute("REPLACE INTO threads VALUES (?, ?, ?, ?, ?, ?, ?, ?)", _row(record))
+        if change.restarted or record.labels != change.had_labels:
+            execute("DELETE FROM labels WHERE thread = ?", (record.number,))
+            for name, value in record.labels.items():
+                execute("REPLACE INTO labels VALUES (?, ?)", (f"{name}={value}", record.number))
         for origin in record.origins:
             execute("INSERT OR IGNORE INTO forks VALUES (?, ?)", (origin, record.number))
         for number, run in change.runs.items():
@@ -151,11 +164,12 @@ class Database:
                 "REPLACE INTO runs VALUES (?, ?, ?)",
                 (record.number, number, RUN.dump_json(run, exclude_defaults=True)),
             )
-        for number in change.was_asking - record.requests.keys():
+        for number in change.was_asking - record.asking:
             execute("DELETE FROM requests WHERE number = ?", (number,))
-        for number in change.asked.keys() & record.requests.keys():
-            row = number, record.number, change.asked[number]
-            execute("INSERT INTO requests VALUES (?, ?, ?)", row)
+        for number in change.asked.keys() & record.asking:
+            approver, event = change.asked[number]
+            row = number, record.number, approver, record.user, event
+            execute("INSERT INTO requests VALUES (?, ?, ?, ?, ?)", row)
 
     def _one(self, query: str) -> object:
         return self.sql.execute(query).fetchone()[0]
@@ -170,10 +184,10 @@ class Database:
 
 def _row(record: ThreadRecord) -> tuple[object, ...]:
     """A thread that is not to be listed has no status."""
-    listed: tuple[object, ...] = (None,) * 4
+    listed: tuple[object, ...] = (None,) * 5
     if run := record.listed:
-        busy = record.under_way or record.queue
+        busy = record.under_way or record.queue or record.pending
         finished = record.updated.timestamp() if record.updated and not busy else None
         words = f"{searchable(record.thread_id)}\n{searchable(record.title)}"
-        listed = thread_status(run.status), run.team, finished, words
+        listed = thread_status(run.status), run.team, finished, words, record.user
     return record.number, record.thread_id, *listed, THREAD.dump_json(record, exclude_defaults=True)

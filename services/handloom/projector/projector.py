@@ -51,7 +51,7 @@ class Projector:
     @property
     def ready(self) -> bool:
         """Whether it has caught up, and answers queries."""
-        return self._answering and not self._stale and self.bus.nats.is_connected
+        return self._answering and not self._stale and self.bus.ready
 
     def start_over(self, why: Exception | None = None) -> None:
         self._stale = why or StaleError("a rebuild was asked for")

@@ -6,7 +6,7 @@ deleted. So it is left to do what it is good at: dependencies, middlewares and c
 
 import asyncio
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -60,6 +60,8 @@ class Subscriptions(Broker):
         *,
         thread: str | None = None,
         agent: str | None = None,
+        user: str | None = None,
+        labels: Mapping[str, str] | None = None,
         from_start: bool = False,
         copies: bool = False,
         ordered: bool = False,
@@ -84,7 +86,7 @@ class Subscriptions(Broker):
                 raise UsageError(f"Subscribe {handler.__name__} before the app starts.")
             if name and name in (*SERVICES, *(each.name for each in self._declared)):
                 raise UsageError(f"The subscription name {name!r} is taken. Choose another.")
-            interest = Interest(handler, thread, agent, copies)
+            interest = Interest(handler, thread, agent, copies, user, labels)
             # Nothing is ever published on this subject.
             subscriber = self.subscriber(
                 f"_INBOX.{secrets.token_hex(11)}", decoder=_event_of, title=name or handler.__name__

@@ -65,6 +65,10 @@ class ThreadRecord:
     """The last run to end, if that one never started."""
     requests: dict[int, OpenRequest] = field(default_factory=dict)
     """By the stream sequence of the event that asked."""
+    pending: dict[int, str] = field(default_factory=dict)
+    """Likewise the ids of the background requests, which outlive their runs."""
+    user: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
     origins: tuple[str, ...] = ()
     """The threads whose events it has copies of, oldest first. A fork of a fork has several."""
     forked_at: int | None = None
@@ -87,6 +91,11 @@ class ThreadRecord:
     def forked_from(self) -> str | None:
         return self.origins[-1] if self.origins else None
 
+    @property
+    def asking(self) -> set[int]:
+        """The stream sequences of all its open requests."""
+        return self.requests.keys() | self.pending.keys()
+
     def summary(self) -> ThreadSummary:
         if not (run := self.current):
             raise NotFoundError(f"Thread {self.thread_id!r} has no run.")
@@ -96,7 +105,11 @@ class ThreadRecord:
     def take(self, event: Event[Any], sequence: int, touched: dict[int, RunRecord]) -> None:
         """Notes the runs that it changes in `touched`. An event that it refuses changes nothing."""
         fact, kind, run = event.data, type(event.data), self.run
-        if change := _ON_THREAD.get(kind):
+        if event.origin is not None and self.position and not self.copying:
+            raise MisfitEventError("it is a copy, and the thread is already live")
+        if kind is facts.Answered and fact.request in self.pending.values():
+            self._close_pending(event)
+        elif change := _ON_THREAD.get(kind):
             if about := change(self, event):
                 about.position, about.updated = event.position, event.time
                 touched[about.number] = about
@@ -129,7 +142,8 @@ class ThreadRecord:
             event.run, position, fact.team.name, fact.app, title, trace, time, time, position
         )
         if not self.runs:
-            self.title, self.created = title, time
+            self.title, self.created, self.user = title, time, fact.user
+        self.labels = self.labels | fact.labels
         self.queue.append(run)
         self.runs += 1
         return run
@@ -166,6 +180,11 @@ class ThreadRecord:
     def _forked(self, event: Event[facts.Forked]) -> None:
         self.created = event.time
 
+    def _close_pending(self, event: Event[facts.Answered | facts.Withdrawn]) -> None:
+        if event.data.request not in self.pending.values():
+            raise MisfitEventError("it names a request that is not pending")
+        self.pending = {n: each for n, each in self.pending.items() if each != event.data.request}
+
     def _dequeue(self, run_id: str) -> RunRecord:
         for index, run in enumerate(self.queue):
             if run.run_id == run_id:
@@ -181,7 +200,9 @@ class ThreadRecord:
                 self.requests = {n: r for n, r in requests if r.call != fact.call}
             case facts.Outcome() | facts.ModelReplied():
                 self.requests = {n: r for n, r in requests if r.task != event.task}
-        if isinstance(fact, facts.Asked):
+        if isinstance(fact, facts.Asked) and fact.background:
+            self.pending[sequence] = fact.request
+        elif isinstance(fact, facts.Asked):
             self.requests[sequence] = OpenRequest(fact.request, event.task, fact.call)
 
 
@@ -193,6 +214,8 @@ _ON_THREAD: dict[type, Any] = {
     facts.RunEnded: ThreadRecord._ended,
     facts.RetryRequested: ThreadRecord._retry_requested,
     facts.Forked: ThreadRecord._forked,
+    facts.Withdrawn: ThreadRecord._close_pending,
+    facts.Signalled: lambda record, event: None,
     facts.Restored: lambda record, event: None,
 }
 
