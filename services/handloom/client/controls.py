@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from handloom.client.signed_answers import NoKeyError, signed, through_gateway
 from handloom.client.threads import open_thread
 from handloom.core.reopening import reopen
 from handloom.core.run import Run
@@ -35,7 +36,14 @@ async def answer(
     role: Role,
 ) -> Started:
     """`said` is an approval's edited arguments, a rejection's reason, or a reply."""
-    return await record_answer(engine, thread_id, request_id, decision, said, by or _user(), role)
+    settings, about = engine.bus.settings, (thread_id, request_id, decision)
+    try:
+        return await record_answer(engine, *about, said, by or _user(), role)
+    except NoKeyError:
+        if not settings.gateway_url:
+            raise
+    message = None if said is None else as_message("user", said)
+    return await through_gateway(settings, *about, message, role)
 
 
 async def record_answer(
@@ -47,12 +55,14 @@ async def record_answer(
     by: str,
     role: Role,
 ) -> Started:
+    """Appends the answer from this process, signed if it has the key."""
     if decision == "approve" and not isinstance(said, dict | None):
         raise UsageError("Edited arguments must be a JSON object that holds them all.")
     if decision == "reply" and (said is None or said == ""):
         raise UsageError("The answer is empty. Give one, or reject the request.")
     log = await open_thread(engine, thread_id)
-    requests = {e.data.request: e for e in log.state.requests()}
+    thread = log.state
+    requests = {e.data.request: e for e in thread.requests()}
     still_open = f"Open requests: {', '.join(requests) or 'none'}."
     if not request_id:
         raise UsageError(f"Say which request this answers, by its id. {still_open}")
@@ -71,9 +81,10 @@ async def record_answer(
         _check_edit(asked.data, message.data)
     fact = facts.Answered(request=request_id, decision=decision, by=by, role=role, message=message)
     # The answer to a background request begins a run of its own.
-    pending = log.state.pending.get(request_id)
-    started = await _commit(engine, log, asked.run, fact, task=asked.task, with_owed=bool(pending))
-    return Started(thread_id=log.id, run_id=pending.run_id) if pending else started
+    pending = thread.pending.get(request_id)
+    fact = await signed(engine.bus, thread, asked, await pack(fact, log.id, None, engine.bus.blobs))
+    await log.commit(Proposal(asked.run, asked.task, fact), with_owed=bool(pending))
+    return Started(thread_id=log.id, run_id=pending.run_id if pending else asked.run)
 
 
 async def cancel(engine: Engine, thread_id: str, run_id: str | None, detail: str) -> Started:
@@ -108,7 +119,6 @@ async def _commit(
     run_id: str | None,
     fact: facts.Input,
     *,
-    task: str | None = None,
     with_owed: bool = False,
 ) -> Started:
     """With no `run_id`, it is about the run under way, or else the next in the queue."""
@@ -116,7 +126,7 @@ async def _commit(
     if run_id is None:
         waiting = [log.state.run.request] if log.state.run else log.state.queue
         run_id = waiting[0].run if waiting else ""
-    task = task or (run.root.path if run and run.id == run_id else "")
+    task = run.root.path if run and run.id == run_id else ""
     fact = await pack(fact, log.id, None, engine.bus.blobs)
     await log.commit(Proposal(run_id, task, fact), with_owed=with_owed)
     return Started(thread_id=log.id, run_id=run_id)

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from handloom.client import Client
     from handloom_contracts.requests import Started
 
-_by = click.option("--by", metavar="NAME", help="Who answers. By default, your user name.")
+_who = options.group(
+    click.option("--by", metavar="NAME", help="Who answers. By default, your user name."),
+    click.option("--role", default="staff", help="The role that is asked, if it is not staff."),
+)
 _run = click.option("--run", metavar="ID", help="By default, the run under way.")
 
 
@@ -22,22 +25,22 @@ _run = click.option("--run", metavar="ID", help="By default, the run under way."
 @click.argument("thread")
 @click.argument("request")
 @click.option("--arguments", metavar="JSON", help="All of the call's arguments, edited.")
-@_by
-def approve(thread: str, request: str, arguments: str | None, by: str | None) -> None:
+@_who
+def approve(thread: str, request: str, arguments: str | None, **who: Any) -> None:
     """Let a tool call run."""
     edited = None if arguments is None else parsing.arguments_of(parsing.text_of(arguments))
-    _send("Approved.", lambda client: client.approve(thread, request, edited, by=by))
+    _send("Approved.", lambda client: client.approve(thread, request, edited, **who))
 
 
 @click.command()
 @click.argument("thread")
 @click.argument("request")
 @click.argument("reason", default="")
-@_by
-def reject(thread: str, request: str, reason: str, by: str | None) -> None:
+@_who
+def reject(thread: str, request: str, reason: str, **who: Any) -> None:
     """Refuse a tool call or a question. The model is told the REASON."""
     reason = parsing.text_of(reason)
-    _send("Rejected.", lambda client: client.reject(thread, request, reason, by=by))
+    _send("Rejected.", lambda client: client.reject(thread, request, reason, **who))
 
 
 @click.command()
@@ -47,7 +50,7 @@ def reject(thread: str, request: str, reason: str, by: str | None) -> None:
 @click.option("--data", is_flag=True, help="ANSWER is JSON, and is given as a structured value.")
 @click.option("--again", is_flag=True, help="Run the call again.")
 @click.option("--fail", is_flag=True, help="Fail the call. ANSWER, if given, is the reason.")
-@_by
+@_who
 def resolve(
     thread: str,
     request: str,
@@ -55,7 +58,7 @@ def resolve(
     data: bool,
     again: bool,
     fail: bool,
-    by: str | None,
+    **who: Any,
 ) -> None:
     """Answer a question, or settle a call whose outcome is unknown.
 
@@ -65,12 +68,12 @@ def resolve(
         raise UsageError("Give one of: an answer or result, --again, or --fail.")
     text = parsing.text_of(answer or "")
     if again:
-        _send("The call will run again.", lambda client: client.approve(thread, request, by=by))
+        _send("The call will run again.", lambda client: client.approve(thread, request, **who))
     elif fail:
-        _send("The call has failed.", lambda client: client.reject(thread, request, text, by=by))
+        _send("The call has failed.", lambda client: client.reject(thread, request, text, **who))
     else:
         value = parsing.json_of(text, "The answer") if data else text
-        _send("Resolved.", lambda client: client.resolve(thread, request, value, by=by))
+        _send("Resolved.", lambda client: client.resolve(thread, request, value, **who))
 
 
 @click.command()

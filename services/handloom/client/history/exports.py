@@ -36,6 +36,8 @@ class _Header(Value):
     format: int
     thread: str
     events: PositiveInt
+    tenant: str | None = None
+    """Signatures cover it. Handloom 0.1 wrote none."""
 
 
 class _BlobLine(Value):
@@ -51,7 +53,10 @@ async def export(engine: Engine, thread: str, path: str | os.PathLike[str]) -> N
 
 async def export_lines(engine: Engine, thread: str) -> AsyncGenerator[bytes]:
     length, written = await live_length(engine, thread), set[str]()
-    yield _line(_Header(type="handloom.export", format=FORMAT, thread=thread, events=length))
+    tenant = engine.bus.settings.tenant
+    yield _line(
+        _Header(type="handloom.export", format=FORMAT, thread=thread, events=length, tenant=tenant)
+    )
     async for event in Follower(engine, thread).up_to(length):
         for digest in digests_in(event.data):
             if digest not in written:
@@ -76,6 +81,7 @@ class Export:
     events: list[Event[Fact]] = field(default_factory=list)
     blobs: dict[str, bytes] = field(default_factory=dict)
     state: Thread = field(default_factory=Thread)
+    tenant: str | None = None
 
     async def blob(self, digest: str) -> bytes:
         return self.blobs[digest]
@@ -102,6 +108,7 @@ def _parsed(lines: Iterable[str]) -> Export:
                 _take(export, header, line.encode())
             else:
                 header = _header(line.encode())
+                export.tenant = header.tenant
     except UnicodeDecodeError:
         raise _refusal(number + 1, "it is cut short. Export the thread again") from None
     except UnicodeEncodeError:
