@@ -42,7 +42,7 @@ def token_for(name, *roles, **claims):
         "aud": JWT_SETTINGS["jwt_audience"],
         "exp": time.time() + 600,
     }
-    return jwt.encode(usual | claims, JWT_SETTINGS["jwt_secret"])
+    return jwt.encode(usual | claims, jwt.Key.load(JWT_SETTINGS["jwt_secret"], "HS256"))
 
 
 @pytest.fixture

@@ -48,7 +48,8 @@ async def test_a_read_only_token_reads_everything_and_changes_nothing(
     async with projecting(client.bus), caller(gateway, READ_TOKEN) as reader:
         for method, path in await operations(http, gateway, model="cashier", **ids):
             async with reader.stream(method, path) as response:
-                assert response.status_code == (200 if method == "GET" else 403), path
+                read = 404 if "/files/" in path else 200
+                assert response.status_code == (read if method == "GET" else 403), path
         assert (await reader.get("/about")).json()["access"] == "read"
     assert (await client.bus.log.tail(None), paid) == (before, [])
 

@@ -1,10 +1,10 @@
 """Answering, ending and retrying runs. Each works at any depth, from any process."""
 
-import getpass
 from typing import Any
 
 from pydantic import ValidationError
 
+from handloom.client.login import login_name
 from handloom.client.signed_answers import NoKeyError, signed, through_gateway
 from handloom.client.threads import open_thread
 from handloom.core.reopening import reopen
@@ -38,7 +38,7 @@ async def answer(
     """`said` is an approval's edited arguments, a rejection's reason, or a reply."""
     settings, about = engine.bus.settings, (thread_id, request_id, decision)
     try:
-        return await record_answer(engine, *about, said, by or _user(), role)
+        return await record_answer(engine, *about, said, by or login_name(), role)
     except NoKeyError:
         if not settings.gateway_url:
             raise
@@ -149,10 +149,3 @@ def _budget_of(failed: Run, team: str | None) -> Budget | None:
             f"No team {team!r:.80} failed in this run. These did: {', '.join(sorted(budgets))}."
         )
     return budgets[team or failed.root.spec.name]
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return "unknown"

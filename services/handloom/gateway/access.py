@@ -33,12 +33,17 @@ class Rule(Enum):
     SIGNED_IN = auto()
     """Any valid token. The route leaves the rest to `ScopedClient`."""
     WRITERS = auto()
-    """Like `SIGNED_IN`, but not a viewer who has no other role."""
+    """Like `SIGNED_IN`, but no viewer."""
+    ANSWERERS = auto()
+    """Like `WRITERS`, and also a viewer who has an approver's role."""
     APPROVERS = auto()
     """Staff, and those whose role the path's `thread_id` is asking."""
     STAFF = auto()
     """Operators and viewers."""
     OPERATORS = auto()
+
+
+OPEN_TO_USERS = (Rule.SIGNED_IN, Rule.WRITERS, Rule.ANSWERERS)
 
 
 def allow(rule: Rule) -> Callable[[T], T]:
@@ -116,9 +121,9 @@ async def _check(rule: Rule | None, scoped: ScopedClient, segment: str | None) -
     if rule is None:
         raise DeniedError("This route has no access rule, so it is closed.")
     if caller.access == "read":
-        if rule == Rule.OPERATORS or (rule == Rule.WRITERS and not caller.roles):
+        if rule in (Rule.OPERATORS, Rule.WRITERS) or (rule == Rule.ANSWERERS and not caller.roles):
             raise DeniedError("This token is read-only. Use an operator's.")
-    elif caller.is_user and rule not in (Rule.SIGNED_IN, Rule.WRITERS):
+    elif caller.is_user and rule not in OPEN_TO_USERS:
         if segment:
             try:
                 thread_id = decoded(segment)

@@ -1,5 +1,6 @@
 """Who is calling, as their token says."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,6 +21,8 @@ class Caller:
     """Those that a tool may name as its approver. Never `staff` or `user`."""
     static: bool = False
     """The token is one of the gateway's settings, and no JWT."""
+    expires: float = math.inf
+    """When the token does, in seconds since 1970."""
 
     @property
     def is_user(self) -> bool:

@@ -38,19 +38,18 @@ class Verifier:
             raise UsageError("To accept JWTs, set HANDLOOM_JWT_ISSUER and HANDLOOM_JWT_AUDIENCE.")
         if USER in (settings.operator_role, settings.viewer_role):
             raise UsageError("`user` is never a role. Give the staff's roles other names.")
-        if settings.jwt_secret:
-            protect(settings.jwt_secret)
-        elif not settings.jwt_issuer.startswith(("https://", "http://")):
+        if not (settings.jwt_secret or settings.jwt_issuer.startswith(("https://", "http://"))):
             raise UsageError("Make HANDLOOM_JWT_ISSUER a URL, or set HANDLOOM_JWT_SECRET.")
         self._settings, self._keys = settings, IssuerKeys(settings.jwt_issuer)
+        self._secret = _shared_key(settings.jwt_secret) if settings.jwt_secret else None
 
     async def caller(self, token: str) -> Caller:
         settings = self._settings
         try:
             claims = jwt.decode(
                 token,
-                settings.jwt_secret or await self._keys.key_for(token),
-                ["HS256"] if settings.jwt_secret else _PUBLIC_KEY_ALGORITHMS,
+                self._secret or await self._keys.key_for(token),
+                ["HS256"] if self._secret else _PUBLIC_KEY_ALGORITHMS,
                 options={"require": ["exp", "iss", "aud", "sub"]},
                 audience=settings.jwt_audience,
                 issuer=settings.jwt_issuer,
@@ -65,7 +64,19 @@ class Verifier:
         roles = _roles(claims, settings.jwt_roles_claim)
         access: Access = "read" if settings.viewer_role in roles else "user"
         access = "full" if settings.operator_role in roles else access
-        return Caller(name, access, roles.difference(AUDIENCES, [EVERY_ROLE]))
+        roles = roles.difference(AUDIENCES, [EVERY_ROLE, settings.viewer_role])
+        return Caller(name, access, roles, expires=int(claims["exp"]) + _CLOCK_SKEW)
+
+
+def _shared_key(secret: str) -> jwt.Key:
+    protect(secret)
+    try:
+        return jwt.Key.load(secret, "HS256")
+    except jwt.InvalidKeyError:
+        raise UsageError(
+            "HANDLOOM_JWT_SECRET is for HS256, and this is a key of another kind. Unset it, and "
+            "the issuer's public keys are fetched."
+        ) from None
 
 
 def _roles(claims: dict[str, Any], claim: str) -> frozenset[str]:

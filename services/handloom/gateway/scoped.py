@@ -61,7 +61,7 @@ class ScopedClient:
 
         An end user's ids are private to them: the same id names another thread for another user.
         """
-        if not self.caller.is_user or self._owns(await self._state(thread_id)):
+        if not self.caller.is_user or await self.owns(thread_id):
             return thread_id
         return sha256(to_json([self.caller.name, thread_id])).hexdigest()[:32]
 
@@ -69,11 +69,14 @@ class ScopedClient:
         """The stored id of a thread that the caller may see in the user view."""
         if not self.caller.is_user:
             return (await open_thread(self.client.engine, thread_id)).id
-        if self._owns(await self._state(stored := await self.stored_id(thread_id))):
-            return stored
         if await self.is_asked_by(thread_id):
             return thread_id
+        if await self.owns(stored := await self.stored_id(thread_id)):
+            return stored
         raise NotFoundError(f"You have no thread {thread_id!r}.")
+
+    async def owns(self, stored_id: str) -> bool:
+        return self.caller.is_user and self._owns(await self._state(stored_id))
 
     async def is_asked_by(self, thread_id: str) -> bool:
         """Whether the thread has an open request for one of the caller's roles."""
@@ -170,7 +173,7 @@ class ScopedClient:
     async def cancel(self, thread_id: str, run_id: str | None = None, detail: str = "") -> Started:
         self._check_writes()
         stored = await self.reach(thread_id)
-        if self.caller.is_user and not self._owns(await self._state(stored)):
+        if self.caller.is_user and not await self.owns(stored):
             raise DeniedError("Only the thread's owner, or an operator, can cancel its run.")
         return await self.client.cancel(stored, run_id, detail)
 

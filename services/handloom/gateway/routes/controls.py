@@ -44,7 +44,7 @@ class Cancellation(Stop):
 
 
 @router.post("/requests/{request_id}/approve")
-@allow(Rule.WRITERS)
+@allow(Rule.ANSWERERS)
 async def approve(
     client: Scoped, thread_id: Id, request_id: Id, body: Approval = Approval()
 ) -> Started:
@@ -54,7 +54,7 @@ async def approve(
 
 
 @router.post("/requests/{request_id}/reject")
-@allow(Rule.WRITERS)
+@allow(Rule.ANSWERERS)
 async def reject(
     client: Scoped, thread_id: Id, request_id: Id, body: Rejection = Rejection()
 ) -> Started:
@@ -63,7 +63,7 @@ async def reject(
 
 
 @router.post("/requests/{request_id}/resolve")
-@allow(Rule.WRITERS)
+@allow(Rule.ANSWERERS)
 async def resolve(client: Scoped, thread_id: Id, request_id: Id, body: Resolution) -> Started:
     """Answers a question, or supplies the result of a call whose outcome is unknown."""
     return await client.answer(thread_id, request_id, "reply", body.answer, role=body.role)

@@ -10,12 +10,14 @@ from sse_starlette import EventSourceResponse
 from handloom.client import Client
 from handloom.client.following import News
 from handloom.core.views.results import Result
+from handloom.core.views.user.items import UserThread
 from handloom.errors import NotFoundError
 from handloom.gateway.access import Rule, allow
 from handloom.gateway.bodies import JsonRoute
 from handloom.gateway.graphs import Box, box
 from handloom.gateway.hangups import while_connected
 from handloom.gateway.parameters import Connected, Id, Resumed, Scoped, Traceparent
+from handloom.gateway.reading import Reading
 from handloom.gateway.streams import DESCRIBED, event_stream
 from handloom_contracts.facts import RunRequested
 from handloom_contracts.requests import Started, StartRequest
@@ -33,28 +35,32 @@ async def start_run(client: Scoped, body: StartRequest, traceparent: Traceparent
 
 
 @router.get("/threads/{thread_id}/runs/{run_id}")
-@allow(Rule.APPROVERS)
+@allow(Rule.SIGNED_IN)
 async def get_result(
-    client: Connected, request: Request, thread_id: Id, run_id: Id, wait: Wait = False
-) -> Result:
-    """Answers when the run ends, or must wait for a person."""
-    return await while_connected(request, client.result(thread_id, run_id, wait=wait))
+    reader: Reading, request: Request, run_id: Id, wait: Wait = False
+) -> Result | UserThread:
+    """Answers when the run ends, or must wait for a person. The user view is of the thread."""
+    client, thread_id = reader.scoped.client, reader.thread_id
+    result = await while_connected(request, client.result(thread_id, run_id, wait=wait))
+    return await client.user_view(thread_id) if reader.user_view else result
 
 
 @router.get(
     "/threads/{thread_id}/runs/{run_id}/stream", response_class=Response, responses=DESCRIBED
 )
-@allow(Rule.APPROVERS)
+@allow(Rule.SIGNED_IN)
 async def stream_run(
-    client: Connected,
-    request: Request,
-    thread_id: Id,
-    run_id: Id,
-    after: Resumed,
-    wait: Wait = False,
+    reader: Reading, request: Request, run_id: Id, after: Resumed, wait: Wait = False
 ) -> EventSourceResponse:
-    """The run's events (`event`) and text as it is written (`delta`), and then its `result`."""
+    """The run's events (`event`) and text as it is written (`delta`), and then its `result`.
+
+    In the user view, each frame is named after its item's kind, and the last is a `status`.
+    """
+    client, thread_id = reader.scoped.client, reader.thread_id
     await _request_of(client, thread_id, run_id)
+    if reader.user_view:
+        seen = client.stream(thread_id, run_id, wait=wait, after=after, view="user")
+        return event_stream(reader.while_allowed(seen))
 
     async def result() -> Result:
         async with request.app.state.builders.turn():
@@ -66,7 +72,7 @@ async def stream_run(
                 yield item
         yield await result()
 
-    return event_stream(news())
+    return event_stream(reader.while_allowed(news()))
 
 
 @router.get("/threads/{thread_id}/runs/{run_id}/graph")

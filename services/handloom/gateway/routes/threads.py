@@ -8,9 +8,11 @@ from sse_starlette import EventSourceResponse
 
 from handloom.client.inspection import Snapshot
 from handloom.core.views.requests import Request
+from handloom.core.views.user.items import UserThread
 from handloom.core.views.waits import Wait
 from handloom.gateway.access import Rule, allow
 from handloom.gateway.parameters import Connected, Id, Resumed, Scoped
+from handloom.gateway.reading import Reader, Reading
 from handloom.gateway.streams import DESCRIBED, event_stream
 from handloom.gateway.transcripts import transcript_stream
 from handloom_contracts.events import Envelope
@@ -21,12 +23,15 @@ _PAGE_BYTES = 1 << 20
 
 
 @router.get("")
-@allow(Rule.APPROVERS)
+@allow(Rule.SIGNED_IN)
 async def get_thread(
-    client: Connected, thread_id: Id, position: Annotated[int | None, Query(ge=1)] = None
-) -> Snapshot:
-    """The thread now, or just after the event at `position`."""
-    return await client.snapshot(thread_id, position)
+    reader: Reading, position: Annotated[int | None, Query(ge=1)] = None
+) -> Snapshot | UserThread:
+    """The thread now, or just after the event at `position`. The user view is always of now."""
+    client = reader.scoped.client
+    if reader.user_view:
+        return await client.user_view(reader.thread_id)
+    return await client.snapshot(reader.thread_id, position)
 
 
 @router.get("/events", response_model=list[Envelope])
@@ -49,22 +54,22 @@ async def list_events(
 
 
 @router.get("/stream", response_class=Response, responses=DESCRIBED)
-@allow(Rule.APPROVERS)
-async def stream_thread(client: Connected, thread_id: Id, after: Resumed) -> EventSourceResponse:
-    """Every event (`event`), and text as it is written (`delta`), without end."""
-    # A missing thread is refused here, while there can still be a status.
-    await client.requests(thread_id)
-    return event_stream(client.follow(thread_id, after))
+@allow(Rule.SIGNED_IN)
+async def stream_thread(reader: Reading, after: Resumed) -> EventSourceResponse:
+    """Every event (`event`) and text as it is written (`delta`), or the user view, without end."""
+    client, thread_id = reader.scoped.client, reader.thread_id
+    if reader.user_view:
+        return event_stream(reader.while_allowed(client.follow(thread_id, after, view="user")))
+    return event_stream(reader.while_allowed(client.follow(thread_id, after)))
 
 
 @router.get("/transcript", response_class=Response, responses=DESCRIBED)
 @allow(Rule.APPROVERS)
-async def stream_transcript(
-    client: Connected, thread_id: Id, after: Resumed
-) -> EventSourceResponse:
+async def stream_transcript(scoped: Scoped, thread_id: Id, after: Resumed) -> EventSourceResponse:
     """What the console draws: events with what they change (`updates`), and text (`delta`)."""
-    stored = (await client.snapshot(thread_id)).position
-    return transcript_stream(client.follow(thread_id), thread_id, after, stored)
+    stored = (await scoped.client.snapshot(thread_id)).position
+    news = Reader(scoped, thread_id, user_view=False).while_allowed(scoped.client.follow(thread_id))
+    return transcript_stream(news, thread_id, after, stored)
 
 
 @router.get("/requests")
