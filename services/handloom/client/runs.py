@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 
 from handloom.client.following import Follower, News
-from handloom.client.inspection import loaded, requests, snapshot
+from handloom.client.inspection import loaded, snapshot, with_whats_open
 from handloom.client.threads import checked_id, no_thread
 from handloom.core.views.results import Result, result_of
 from handloom.core.views.run_tracker import RunTracker
@@ -31,11 +31,7 @@ async def result(engine: Engine, thread_id: str, run_id: str | None, wait: bool)
         async for _ in _until_at_rest(follower, tracker, wait):
             pass
     events = [own(await loaded(engine.bus, event)) for event in tracker.runs[tracker.run_id or ""]]
-    result, request = result_of(events), events[0].data
-    if result.status == "waiting":
-        mine = [r for r in await requests(engine, thread_id) if r.run_id == result.run_id]
-        reason = mine[0].kind if mine else result.stop_reason
-        result = result.model_copy(update={"requests": mine, "stop_reason": reason})
+    result, request = await with_whats_open(engine, result_of(events)), events[0].data
     if isinstance(request, facts.RunRequested) and request.team.state:
         state = (await snapshot(engine, thread_id, events[-1].position)).state
         result = result.model_copy(update={"state": state})
