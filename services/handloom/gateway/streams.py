@@ -9,15 +9,17 @@ from sse_starlette import EventSourceResponse
 
 from handloom.client.following import News
 from handloom.core.views.results import Result
+from handloom.core.views.user.items import UserItem
 from handloom.errors import HandloomError
 from handloom.gateway.refusals import problem, status_of
 from handloom.gateway.slow_readers import shared
 from handloom_contracts.deltas import Delta
+from handloom_contracts.events import Event
 
 DESCRIBED: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
 
 
-def event_stream(news: AsyncGenerator[News | Result]) -> EventSourceResponse:
+def event_stream(news: AsyncGenerator[News | Result | UserItem]) -> EventSourceResponse:
     """The next item is taken only when the last has been sent, so a slow reader queues nothing."""
 
     async def frames() -> AsyncGenerator[bytes]:
@@ -32,9 +34,11 @@ def event_stream(news: AsyncGenerator[News | Result]) -> EventSourceResponse:
     return EventSourceResponse(shared(frames()), sep="\n")
 
 
-def _frame(item: News | Result) -> bytes:
+def _frame(item: News | Result | UserItem) -> bytes:
     """Written by hand, as the library would copy a large one several times. JSON is one line."""
     if isinstance(item, Delta | Result):
         name = b"delta" if isinstance(item, Delta) else b"result"
         return b"event: %b\ndata: %b\n\n" % (name, to_json(item, by_alias=False))
-    return b"id: %d\nevent: event\ndata: %b\n\n" % (item.position, item.encode())
+    if isinstance(item, Event):
+        return b"id: %d\nevent: event\ndata: %b\n\n" % (item.position, item.encode())
+    return b"id: %d\nevent: %b\ndata: %b\n\n" % (item.position, item.kind.encode(), to_json(item))
