@@ -25,6 +25,7 @@ health_host = click.option(
 health_port = click.option(
     "--health-port", type=click.IntRange(1, 65535), help="Answer /healthz and /readyz here."
 )
+label = click.option("--label", multiple=True, metavar="NAME=VALUE", help="A label of the thread.")
 limit = click.option("--limit", multiple=True, metavar="NAME=N", help="A team's or agent's turns.")
 max_steps = click.option("--max-steps", type=int, metavar="N", help="The most steps of the run.")
 remote = click.option(
@@ -53,6 +54,8 @@ request_options = group(
     click.option("--data", is_flag=True, help="TASK is JSON, and is given as a structured value."),
     click.option("--attach", multiple=True, metavar="PATH", help="An image or a PDF."),
     click.option("--config", multiple=True, metavar="KEY=VALUE", help="An entry of ctx.config."),
+    click.option("--user", metavar="ID", help="Whom the run is for. They own a new thread."),
+    label,
     budget,
     limit,
     max_steps,

@@ -6,6 +6,7 @@ import json
 import mimetypes
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +44,8 @@ def request_of(team: str, task: str, **given: Any) -> "StartRequest":
         "request_id": checked_id(run_id, "request id"),
         "thread_id": None if thread is None else checked_id(thread),
         "config": _pairs("--config", given["config"]),
+        "user": given["user"],
+        "labels": labels_of(given["label"]),
         "budget": budget_of(given["budget"]),
         "limits": limits_of(given["limit"]),
         "max_steps": given["max_steps"],
@@ -52,6 +55,10 @@ def request_of(team: str, task: str, **given: Any) -> "StartRequest":
         return StartRequest.model_validate({k: v for k, v in fields.items() if v is not None})
     except ValidationError as error:
         raise UsageError(f"Correct the request: {problems(error)}") from None
+
+
+def labels_of(pairs: Sequence[str]) -> dict[str, str]:
+    return _text_pairs("--label", pairs)
 
 
 def limits_of(pairs: Sequence[str]) -> dict[str, Any]:
@@ -100,15 +107,20 @@ def arguments_of(text: str) -> dict[str, Any]:
 
 def _pairs(option: str, pairs: Sequence[str]) -> dict[str, Any]:
     """A value is JSON if it reads as JSON, and else it is text."""
+    values: dict[str, Any] = _text_pairs(option, pairs)
+    for name, value in values.items():
+        with suppress(UsageError):
+            values[name] = json_of(value, name)
+    return values
+
+
+def _text_pairs(option: str, pairs: Sequence[str]) -> dict[str, str]:
     values = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")
         if not name or not equals:
             raise UsageError(f"{option} takes NAME=VALUE, not {pair!r}.")
-        try:
-            values[name] = json_of(value, name)
-        except UsageError:
-            values[name] = value
+        values[name] = value
     return values
 
 

@@ -14,7 +14,7 @@ from handloom.client.client import Client
 from handloom.client.controls import Role
 from handloom.client.following import News
 from handloom.client.history.copying import Copy
-from handloom.client.history.erasing import Erasure
+from handloom.client.history.erasing import Erasure, UserErasure
 from handloom.client.history.exports import Source
 from handloom.client.inspection import Snapshot
 from handloom.client.prompts import ModelCall
@@ -235,6 +235,9 @@ class BlockingClient:
     def erase(self, thread_id: str) -> Erasure:
         """Overwrites the thread's content for good, and ends its run. Its id stays taken."""
 
+    def erase_user(self, user: str) -> UserErasure:
+        """Erases every thread that the person owns, and their memory and secrets."""
+
     def backup(self, path: str | os.PathLike[str]) -> Summary:
         """Writes the tenant as it was at one moment. Runs go on meanwhile."""
 
@@ -282,6 +285,8 @@ class BlockingClient:
         search: str | None = None,
         forked_from: str | None = None,
         finished_before: datetime | None = None,
+        user: str | None = None,
+        labels: Mapping[str, str] | None = None,
         limit: int = 50,
         cursor: str | None = None,
     ) -> Page[ThreadSummary]:
@@ -293,5 +298,12 @@ class BlockingClient:
     def forks(self, thread_id: str) -> list[ThreadSummary]:
         """The threads that hold copies of this one's events: its forks, and theirs."""
 
-    def inbox(self, *, limit: int = 50, cursor: str | None = None) -> Page[Request]:
-        """What all threads are asking people, oldest first."""
+    def inbox(
+        self,
+        *,
+        approver: str | None = None,
+        user: str | None = None,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> Page[Request]:
+        """What all threads are asking people, oldest first, or only one role or one owner."""

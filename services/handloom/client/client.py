@@ -27,7 +27,7 @@ from handloom.client.controls import Role
 from handloom.client.following import News
 from handloom.client.history import erasing, exports, forking
 from handloom.client.history.copying import Copy
-from handloom.client.history.erasing import Erasure
+from handloom.client.history.erasing import Erasure, UserErasure
 from handloom.client.history.exports import Source
 from handloom.client.inspection import Snapshot
 from handloom.client.memory import memory_of
@@ -343,6 +343,10 @@ class Client:
         """Overwrites the thread's content for good, and ends its run. Its id stays taken."""
         return await erasing.erase(self.engine, thread_id)
 
+    async def erase_user(self, user: str) -> UserErasure:
+        """Erases every thread that the person owns, and their memory and secrets."""
+        return await erasing.erase_user(self.engine, user)
+
     async def backup(self, path: str | os.PathLike[str]) -> Summary:
         """Writes the tenant as it was at one moment. Runs go on meanwhile."""
         return await saving.save(self.bus, path)
@@ -406,14 +410,16 @@ class Client:
         search: str | None = None,
         forked_from: str | None = None,
         finished_before: datetime | None = None,
+        user: str | None = None,
+        labels: Mapping[str, str] | None = None,
         limit: int = 50,
         cursor: str | None = None,
     ) -> Page[ThreadSummary]:
         """Newest first. `search` is plain text to find in a thread's title or id."""
-        return await listing.ask(
+        return await listing.threads(
             self.bus,
-            Page[ThreadSummary],
-            ThreadsQuery,
+            labels,
+            user=user,
             status=status,
             team=team,
             search=search,
@@ -435,6 +441,14 @@ class Client:
             self.bus, Page[ThreadSummary], ThreadsQuery, forked_from=checked_id(thread_id)
         )
 
-    async def inbox(self, *, limit: int = 50, cursor: str | None = None) -> Page[Request]:
-        """What all threads are asking people, oldest first."""
-        return await listing.inbox(self.bus, limit, cursor)
+    async def inbox(
+        self,
+        *,
+        approver: str | None = None,
+        user: str | None = None,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> Page[Request]:
+        """What all threads are asking people, oldest first, or only one role or one owner."""
+        roles = None if approver is None else [approver]
+        return await listing.inbox(self.bus, limit, cursor, approver=roles, user=user)

@@ -93,19 +93,23 @@ def replay(file: str, export: str, allow_changed_prompts: bool, as_json: bool) -
 
 
 @click.command()
-@click.argument("thread")
+@click.argument("thread", required=False)
+@click.option("--user", metavar="ID", help="Erase this person: their threads, memory and secrets.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @options.as_json
-def erase(thread: str, yes: bool, as_json: bool) -> None:
-    """Overwrite all that is stored of THREAD. This cannot be undone."""
+def erase(thread: str | None, user: str | None, yes: bool, as_json: bool) -> None:
+    """Overwrite all that is stored of THREAD, or of a person. This cannot be undone."""
     from handloom.cli.processes.event_loop import with_client
 
-    try:
-        agreed = yes or click.confirm(plain(f"Erase thread {thread!r} for good?"), err=True)
-    except click.Abort:
-        agreed = False
-    if not agreed:
-        raise UsageError("Nothing was erased. Answer yes, or pass --yes.")
+    if user is not None and thread is None:
+        _confirm(f"Erase all that is stored of {user!r} for good?", yes)
+        gone = with_client(lambda client: client.erase_user(user))
+        said = f"Erased {user!r}. Threads: {len(gone.threads)}. Memory entries: {gone.memories}."
+        print_json(gone) if as_json else say(said)
+        return
+    if thread is None or user is not None:
+        raise UsageError("Give either a THREAD or --user ID.")
+    _confirm(f"Erase thread {thread!r} for good?", yes)
     erasure = with_client(lambda client: client.erase(thread))
     if as_json:
         print_json(erasure)
@@ -113,6 +117,15 @@ def erase(thread: str, yes: bool, as_json: bool) -> None:
     say(f"Erased thread {thread!r}.")
     if erasure.forks:
         say(f"These forks still hold copies: {shlex.join(erasure.forks)}")
+
+
+def _confirm(question: str, yes: bool) -> None:
+    try:
+        agreed = yes or click.confirm(plain(question), err=True)
+    except click.Abort:
+        agreed = False
+    if not agreed:
+        raise UsageError("Nothing was erased. Answer yes, or pass --yes.")
 
 
 def _show_copy(copy: "Copy", as_json: bool) -> None:

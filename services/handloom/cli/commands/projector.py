@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from handloom.cli import options
+from handloom.cli import options, parsing
 from handloom.cli.terminal.text import one_line, print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -42,15 +42,19 @@ def projector(health_host: str, health_port: int | None) -> None:
 @click.option("--team", metavar="NAME", help="The team of the thread's latest run.")
 @click.option("--search", metavar="TEXT", help="Text in the title or the id.")
 @click.option("--forked-from", metavar="THREAD", help="Threads that hold copies of this one.")
+@click.option("--user", metavar="ID", help="The threads' owner.")
+@options.label
 @click.option("--limit", type=int, default=50, show_default=True, help="Threads on a page.")
 @click.option("--cursor", help="Where the last page ended.")
 @options.as_json
-def threads(as_json: bool, **query: Any) -> None:
+def threads(as_json: bool, label: tuple[str, ...], **query: Any) -> None:
     """List threads, newest first."""
     from handloom.bus.bus import open_bus
     from handloom.cli.processes.event_loop import with_client
     from handloom.projector import projecting
     from handloom.settings import Settings
+
+    query["labels"] = parsing.labels_of(label)
 
     async def body(client: "Client") -> "Page[ThreadSummary]":
         if Settings.read().nats_url:
