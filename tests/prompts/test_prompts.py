@@ -172,7 +172,7 @@ async def test_staff_get_it_over_http_and_its_own_user_does_not(run, client, pro
     await run(Agent("ann", MODELS[0], instructions="Help."), thread_id="t", user="alice")
     async with hosted(client) as url:
         async with caller(url, token_for("viewer", "viewer")) as http:
-            shown = await http.get("/v1/threads/t/prompt", params={"position": 3})
+            shown = await http.get("/threads/t/prompt", params={"position": 3})
         async with caller(url, token_for("alice")) as http:
-            refused = await http.get("/v1/threads/t/prompt")
+            refused = await http.get("/threads/t/prompt")
     assert (shown.json()["instructions"], refused.status_code) == ("You are ann.\n\nHelp.", 403)
