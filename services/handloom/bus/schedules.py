@@ -2,6 +2,7 @@
 
 from base64 import b64decode
 from collections.abc import Callable
+from datetime import datetime
 
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import EXPECTED
@@ -40,6 +41,11 @@ class ScheduleStore:
         """Changes the fields, unless someone has changed the schedule since. Gives it as it is."""
         new = old.model_copy(update=fields)
         return await self.change(old.app, old.name, lambda now: new if now == old else None) or old
+
+    async def restore(self, saved: ScheduleState, now: datetime) -> None:
+        """The lost server may have run any tick since the backup, so none of those runs again."""
+        state = saved.model_copy(update={"handled_until": now, "starting": False})
+        await self.change(saved.app, saved.name, lambda _: state)
 
     async def update(self, state: ScheduleState, **fields: object) -> ScheduleState:
         """Changes the fields, whatever else has changed."""

@@ -42,12 +42,11 @@ async def download(client: Scoped, thread_id: Id, file_id: Id) -> Response:
     """A file that a tool or a function made, as an attachment."""
     file = await files.file(client.client.engine, await _own(client, thread_id), file_id)
     # A model may have written it, so no browser may run it with the console's origin.
+    # The server adds `nosniff` and `no-store` to every response.
     headers = {
         "Content-Type": file.media_type if file.media_type.isascii() else _BINARY,
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(file.name, safe='')}",
         "Content-Security-Policy": "sandbox; default-src 'none'",
-        "X-Content-Type-Options": "nosniff",
-        "Cache-Control": "private, no-store",
     }
     return Response(file.content, headers=headers)
 
