@@ -13,6 +13,7 @@ from handloom.bus.jetstream import EXPECTED, Stored
 from handloom.core.drafting import Draft, Stamp, draft, draft_owed
 from handloom.core.guards import admit
 from handloom.core.thread import Proposal, Thread
+from handloom.engine import secrets
 from handloom.engine.erasing import wipe
 from handloom.engine.reading import MalformedError, advance
 from handloom.errors import HandloomError
@@ -160,6 +161,7 @@ class ThreadLog:
 
     async def _append(self, drafts: Sequence[Draft]) -> bool:
         await self._set_timers(drafts)
+        freed = await secrets.prepare_deletion(self._bus, self.id, self.state, drafts[-1].after)
         count = LARGEST_BATCH if len(drafts) >= BATCH_FROM else 1
         for start in range(0, len(drafts), count):
             chunk = drafts[start : start + count]
@@ -170,6 +172,8 @@ class ThreadLog:
             self.state, self.sequence, self.size = chunk[-1].after, stored[0], self.size + stored[1]
             for each in chunk:
                 self._appended(each)
+        if freed:
+            await secrets.delete(self._bus, self.id, freed)
         return True
 
     async def _set_timers(self, drafts: Sequence[Draft]) -> None:
