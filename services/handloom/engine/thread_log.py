@@ -10,7 +10,7 @@ from typing import NamedTuple
 from handloom.bus.appender import BATCH_FROM, LARGEST_BATCH
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import EXPECTED, Stored
-from handloom.core.drafting import Draft, Stamp, draft, draft_owed
+from handloom.core.drafting import Draft, Stamp, app_in_charge, draft, draft_owed
 from handloom.core.guards import admit
 from handloom.core.thread import Proposal, Thread
 from handloom.engine import secrets
@@ -179,13 +179,13 @@ class ThreadLog:
     async def _set_timers(self, drafts: Sequence[Draft]) -> None:
         """Sets a timer for each alarm that the drafts add, before they are appended."""
         times = {
-            time
+            (time, app_in_charge(after))
             for _, before, after in drafts
             if after.alarms is not before.alarms
             for time, _ in after.alarms.difference(before.alarms)
         }
         if times:
-            await asyncio.gather(*(self._bus.timers.set(self.id, time) for time in times))
+            await asyncio.gather(*(self._bus.timers.set(self.id, *each) for each in times))
 
     def _appended(self, appended: Draft) -> None:
         self._sent[appended.event.id] = True

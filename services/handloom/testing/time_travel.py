@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from handloom.bus.jetstream.clock import Clock
 from handloom.client import connect
 from handloom.core.decide import decide
+from handloom.core.drafting import app_in_charge
 from handloom.core.tasks import NodeTask
 from handloom.core.thread import Thread
 from handloom.core.ticks import next_tick
@@ -56,7 +57,7 @@ class TimeTravel:
         self._jump(end)
         # The server's own clock has not moved, so each timer is set again for what is left of it.
         for log, at in self._alarms():
-            await self._bus.timers.set(log.id, at)
+            await self._bus.timers.set(log.id, at, app_in_charge(log.state))
 
     def _jump(self, to: datetime) -> None:
         Clock.ahead += max(to - self.now(), timedelta())
