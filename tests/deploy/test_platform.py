@@ -77,6 +77,16 @@ def test_pods_that_join_reach_the_platforms_namespace(deploy):
         kubernetes_validate.validate(each, "1.34", strict=True)
 
 
+def test_a_remote_with_a_url_gets_its_sdk_and_its_token_alone(deploy):
+    remote = 'Remote("tech", url="http://127.0.0.1:1", token_env="TECH_TOKEN")'
+    Path("desk_team.py").write_text(TEAM.replace('Remote("billing")', remote))
+    deploy("compose", "desk_team.py")
+
+    services = documents("compose.yaml")[0]["services"]
+    assert services["agent-tech"]["build"]["args"] == {"EXTRAS": "a2a"}
+    assert [name for name, each in services.items() if "TECH_TOKEN" in str(each)] == ["agent-tech"]
+
+
 def test_mistakes_are_named(deploy):
     assert "Give a team file, or --platform" in deploy("compose", status=2)
     assert "both be desk" in deploy("compose", "desk_team.py", "--platform=desk", status=2)

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from handloom.agents.environment import Environment
 from handloom.core.tasks import Task, TeamTask, parent_path
+from handloom.teams.a2a.node import A2AAgent
 from handloom.teams.control_tools import Delegate, Transfer
 from handloom.teams.remote import Remote
 from handloom.tools.base import BaseTool
@@ -12,7 +13,7 @@ from handloom.tools.base import BaseTool
 
 def in_this_run(tool: BaseTool, env: Environment) -> BaseTool | None:
     """With its owner's description. None for a handoff that has nowhere to go in this run."""
-    if not isinstance(tool, Delegate | Transfer) or not isinstance(tool.member, Remote):
+    if not isinstance(tool, Delegate | Transfer) or not isinstance(tool.member, Remote | A2AAgent):
         return tool
     if isinstance(tool, Delegate):
         member = env.task.spec.children.get(tool.member.name)

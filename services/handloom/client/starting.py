@@ -10,6 +10,7 @@ from typing import Any, TypedDict
 from pydantic import ValidationError
 from pydantic_core import to_json
 
+from handloom.client.descriptions import described
 from handloom.client.inspection import events
 from handloom.client.remotes import resolve
 from handloom.client.threads import checked_id
@@ -66,6 +67,7 @@ async def submit(engine: Engine, request: StartRequest, traceparent: str | None)
     team, releases = await resolve(engine.bus.registry, deployment)
     if request.limits:
         team = limited(team, request.limits)
+    team = await described(engine.bus, team, deployment.app)
     if request.budget:
         team = team.model_copy(update={"budget": overridden(team.budget, request.budget)})
     fact = RunRequested(

@@ -3,6 +3,7 @@
 from typing import Any
 
 from handloom.errors import UsageError
+from handloom.teams.a2a.node import A2AAgent
 from handloom.teams.member import Member
 from handloom_contracts.topology import NodeSpec
 
@@ -20,7 +21,7 @@ class Remote(Member):
     def __new__(cls, name: str = "", *, url: str | None = None, **options: Any) -> Any:
         if url is None:
             return super().__new__(cls)
-        return _over_a2a(name, url, options)
+        return A2AAgent(name, url, **options)
 
     def __init__(
         self,
@@ -40,7 +41,3 @@ class Remote(Member):
 
     def spec(self) -> NodeSpec:
         return NodeSpec(kind="node", name=self.name, description=self.description, remote=True)
-
-
-def _over_a2a(name: str, url: str, options: dict[str, Any]) -> Member:
-    raise UsageError(f"Remote {name!r} cannot take a url.")

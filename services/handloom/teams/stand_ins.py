@@ -1,6 +1,7 @@
 """Agents that a script answers for, in place of members that are served elsewhere."""
 
 from handloom.core.teams.splicing import spliced
+from handloom.teams.a2a.node import A2AAgent
 from handloom.teams.agent import Agent
 from handloom.teams.app import App
 
@@ -17,7 +18,7 @@ def stand_in(app: App, name: str) -> Agent:
 
 
 def reached_by_url(app: App) -> list[str]:
-    return [name for name, node in app.nodes.items() if hasattr(node, "token_env")]
+    return [name for name, node in app.nodes.items() if isinstance(node, A2AAgent)]
 
 
 def stand_in_for_all(app: App) -> None:
