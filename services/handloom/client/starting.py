@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections.abc import Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from hashlib import sha256
 from typing import Any, TypedDict
 
@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from handloom.client.descriptions import described
 from handloom.client.inspection import events
 from handloom.client.remotes import resolve
+from handloom.client.secrets import commit_request
 from handloom.client.threads import checked_id
 from handloom.core.guards import AlreadyRecordedError
 from handloom.core.teams.limits import limited, overridden
@@ -20,6 +21,7 @@ from handloom.core.thread import Proposal
 from handloom.engine.engine import Engine
 from handloom.engine.packing import pack
 from handloom.errors import ConflictError, UsageError, problems
+from handloom.redaction import hiding
 from handloom.teams.member import Member, name_of
 from handloom.user_code.values import jsonable
 from handloom_contracts.events import Event
@@ -44,6 +46,8 @@ class RunOptions(TypedDict, total=False):
     max_steps: int
     user: str | None
     labels: Mapping[str, str]
+    secrets: Mapping[str, str]
+    secret_readers: Sequence[str]
     traceparent: str | None
     """By default, that of the caller's current span."""
 
@@ -83,9 +87,11 @@ async def submit(engine: Engine, request: StartRequest, traceparent: str | None)
     )
     caller = traceparent if traceparent and _TRACEPARENT.fullmatch(traceparent) else None
     log = engine.open(thread_id)
-    fact = await pack(fact, thread_id, team, engine.bus.blobs)
+    with hiding(request.secrets.values()) if request.secrets else nullcontext():
+        fact = await pack(fact, thread_id, team, engine.bus.blobs)
     try:
-        await log.commit(Proposal(run_id, team.name, fact, traceparent=caller), with_owed=False)
+        proposal = Proposal(run_id, team.name, fact, traceparent=caller)
+        await commit_request(engine, log, proposal, request)
     except AlreadyRecordedError:
         if (first := await _recorded(engine, thread_id, run_id)) and first.task != team.name:
             raise ConflictError(

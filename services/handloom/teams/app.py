@@ -9,6 +9,7 @@ from handloom.teams.function import Function
 from handloom.teams.member import Member, Node, ToolUser
 from handloom.teams.patterns.graph import Graph
 from handloom.teams.remote import Remote
+from handloom.teams.schedule import Schedule, distinct_schedules
 from handloom.teams.state import StateType
 from handloom.teams.team import Team
 from handloom.tools.function import Tool
@@ -18,7 +19,9 @@ from handloom_contracts.topology import TeamSpec, rebuilt
 
 
 class App:
-    def __init__(self, name: str, members: Iterable[Member]) -> None:
+    def __init__(
+        self, name: str, members: Iterable[Member], schedules: Iterable[Schedule] = ()
+    ) -> None:
         """`members` are those that callers can give a task to. A lone node is a team of one."""
         if not name or len(token(name)) > 100:
             raise UsageError(f"{name!r} cannot name an app. Give a shorter name with --app.")
@@ -27,7 +30,8 @@ class App:
         self.members: dict[str, Member] = {}
         self.remotes: dict[str, Remote] = {}
         self.resources = Resources()
-        for member in members:
+        self.schedules = distinct_schedules(name, schedules)
+        for member in [*members, *(schedule.team for schedule in self.schedules)]:
             if not isinstance(member, Member):
                 raise UsageError(f"{member!r} is not a team, an Agent or a @node.")
             if isinstance(member, Remote):

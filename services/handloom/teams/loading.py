@@ -17,6 +17,7 @@ from handloom.models.endpoint import SCRIPTED
 from handloom.teams.app import App
 from handloom.teams.member import Member
 from handloom.teams.remote import Remote
+from handloom.teams.schedule import schedules_in
 from handloom.teams.stand_ins import SCRIPTED_SUFFIX, stand_in_for_all
 from handloom.teams.team import Team
 from handloom.user_code.calling import describe
@@ -73,7 +74,7 @@ def load(target: str, app: str | None = None) -> TeamFile:
         raise UsageError(
             f'In {path}, {APP_VARIABLE} must be a name, as in {APP_VARIABLE} = "shop".'
         )
-    loaded = App(app or own, members)
+    loaded = App(app or own, members, schedules_in(vars(module).values()))
     # This is how the workers that `dev` and `run` start under --scripted come to the same app.
     if loaded.name.endswith(SCRIPTED_SUFFIX) and os.environ.get(SCRIPTED):
         stand_in_for_all(loaded)
