@@ -219,6 +219,17 @@ channels:
     messages:
       delta:
         $ref: '#/components/messages/delta'
+  joins:
+    address: handloom.{tenant}.join.{thread}
+    description: A new reader asks for the text so far, which is then sent again as deltas.
+    parameters:
+      tenant:
+        description: A separate set of streams and subjects. The default is `default`.
+      thread:
+        description: The thread's id. All but letters, digits, `-` and `_` is percent-encoded.
+    messages:
+      join:
+        $ref: '#/components/messages/join'
   start:
     address: handloom.{tenant}.start
     description: Any worker answers.
@@ -309,6 +320,10 @@ operations:
     action: send
     channel:
       $ref: '#/channels/deltas'
+  resendReply:
+    action: receive
+    channel:
+      $ref: '#/channels/joins'
   startRun:
     action: receive
     channel:
@@ -518,6 +533,10 @@ components:
       description: A piece of a reply. A piece at offset 0 replaces what the task has shown of its reply.
       payload:
         $ref: ./schemas/delta.json#/definitions/Delta
+    join:
+      description: An empty message.
+      payload:
+        type: 'null'
     start:
       description: Gives a task to a deployed team. Send it to `handloom.<tenant>.start`.
       payload:

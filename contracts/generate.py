@@ -138,6 +138,7 @@ def asyncapi() -> Json:
     messages = {
         **{name: message(f, ref(f"{f.__name__}Event", "event")) for name, f in FACTS.items()},
         "delta": message(Delta, ref("Delta", "delta")),
+        "join": {"description": "An empty message.", "payload": {"type": "null"}},
         "start": message(StartRequest, ref("StartRequest", "start-request")) | {"headers": trace},
         "signal": message(SignalRequest, ref("SignalRequest", "signal-request")),
         "started": message(Started, ref("Started", "start-reply")),
@@ -177,6 +178,11 @@ def asyncapi() -> Json:
                 "A reply's text as the model writes it, at most once. It is not stored.",
                 ["delta"],
             ),
+            "joins": channel(
+                "handloom.{tenant}.join.{thread}",
+                "A new reader asks for the text so far, which is then sent again as deltas.",
+                ["join"],
+            ),
             "start": channel("handloom.{tenant}.start", "Any worker answers.", ["start"]),
             "signal": channel("handloom.{tenant}.signal", "Any worker answers.", ["signal"]),
             "inbox": channel(None, "The request's reply subject.", ["started", "refusal"]),
@@ -186,6 +192,7 @@ def asyncapi() -> Json:
             "appendEvent": {"action": "send", **on("events")},
             "repeatEvent": {"action": "send", **on("live")},
             "streamReply": {"action": "send", **on("deltas")},
+            "resendReply": {"action": "receive", **on("joins")},
             "startRun": {"action": "receive", **on("start"), "reply": on("inbox")},
             "sendSignal": {"action": "receive", **on("signal"), "reply": on("inbox")},
             **query_operations,
