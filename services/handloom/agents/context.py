@@ -84,4 +84,4 @@ def _memory(env: Environment, user: str, call_key: str | None) -> Memory:
     private = (fork.ask_first and not approved) or env.thread.labels.get(MEMORY_LABEL) == "private"
     # An agent's hooks run anew after each message of its step, and each time counts.
     scope = call_key or f"{task.start.key} {len(task.steps)}"
-    return Memory(partial(env.memory, user, private=private), scope, env.memory_writes)
+    return Memory(partial(env.memory, user, private=private), scope, env.memory_writes[scope])

@@ -1,7 +1,7 @@
 """What the executor needs from outside. A worker gives it the log, and a replay gives it a file."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
 from typing import TypeVar
@@ -69,8 +69,9 @@ class Environment(ABC):
         return ScratchMemory()
 
     @cached_property
-    def memory_writes(self) -> Counter[tuple[str, str]]:
-        return Counter()
+    def memory_writes(self) -> defaultdict[str, Counter[str]]:
+        """How often this attempt has written each key, by the call or hook that wrote."""
+        return defaultdict(Counter)
 
     @cached_property
     def secrets(self) -> Secrets:

@@ -38,6 +38,7 @@ async def wipe(bus: Bus, thread: str, refused: Sequence[Fact]) -> None:
     await _clear_blobs(bus, thread, {digest for fact in refused for digest in digests_in(fact)})
     await _clear(bus, bus.timers.stream, subjects.under("timer", name, ">"))
     await _clear(bus, bus.timers.stream, subjects.under("due", name))
+    await _clear(bus, bus.timers.stream, subjects.under("due", name, ">"))
     # The tombstone's own notes stay: a subscriber that failed on it still has copies to remove.
     notes = subjects.under("parked", name, ">")
     await _clear(bus, bus.parked.stream, notes, lambda note: note.subject.endswith(f".{kept}"))

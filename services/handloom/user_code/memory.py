@@ -66,7 +66,7 @@ class Memory:
         self,
         store: Callable[[], Store] | None = None,
         scope: str | None = None,
-        writes: Counter[tuple[str, str]] | None = None,
+        writes: Counter[str] | None = None,
     ) -> None:
         """`scope` is the same each time that this code runs, and `writes` counts this time's."""
         self._open, self._scope, self._writes = store, scope, writes
@@ -122,8 +122,8 @@ class Memory:
         if self._scope is None or self._writes is None:
             write_id = secrets.token_hex(16)
         else:
-            self._writes[self._scope, key] += 1
-            write_id = f"{self._scope} {self._writes[self._scope, key]} {key}"
+            self._writes[key] += 1
+            write_id = f"{self._scope} {self._writes[key]} {key}"
 
         async def write() -> Any:
             entry = await store.write(key, change, write_id, repeatable=repeatable)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 
@@ -26,7 +27,7 @@ from handloom.user_code.calling import describe
 from handloom.user_code.secrets import NO_SECRETS
 from handloom.worker.host import Host
 from handloom.worker.outlet import LiveOutlet
-from handloom.worker.secrets import opened, without_short_secrets
+from handloom.worker.secrets import opened, without_secrets
 from handloom.worker.streamer import Streamer
 from handloom_contracts import facts
 from handloom_contracts.deltas import Delta
@@ -57,6 +58,7 @@ class Attempt(Environment):
         self._streamer: Streamer | None = None
         self._usage = LOST
         self.secrets = NO_SECRETS
+        self._writes_before: dict[str, Counter[str]] = {}
         self.checks_signatures = bool(host.bus.settings.answer_public_keys)
         self._own_text: Streamer | None = None
         self.outlet = self._outlet = LiveOutlet(self._commit, self._show)
@@ -90,6 +92,9 @@ class Attempt(Environment):
                     await self._end("", "")
         except SupersededError:
             await self._log.append_owed()
+        finally:
+            if self._own_text:
+                self._own_text.close()
 
     async def _conclude(self, node: Node, suspect: bool, step: AsyncExitStack) -> None:
         if self.task.halt:
@@ -174,10 +179,18 @@ class Attempt(Environment):
 
     async def _commit(self, fact: facts.Fact) -> None:
         if self.secrets:
-            fact = await without_short_secrets(fact)
+            fact = await without_secrets(fact)
         fact = await pack(fact, self.thread_id, self._topology, self._host.bus.blobs)
         await self._log.commit(
-            Proposal(self.run_id, self.path, fact, self._number, self._host.id, since=self._since)
+            Proposal(
+                self.run_id,
+                self.path,
+                fact,
+                self._number,
+                self._host.id,
+                release=self._host.release,
+                since=self._since,
+            )
         )
 
     def _show(self, text: str) -> None:
@@ -224,6 +237,10 @@ class Attempt(Environment):
         return completion
 
     async def invoke(self, call: Call, effect: Callable[[], Awaitable[Message]]) -> Message:
+        # A call that is tried again numbers its writes to memory as its first try did.
+        first = self._writes_before.setdefault(call.key, Counter(self.memory_writes[call.key]))
+        self.memory_writes[call.key].clear()
+        self.memory_writes[call.key].update(first)
         with self._host.telemetry.within(traceparent_of(self.run, call.key)):
             return await effect()
 

@@ -1,12 +1,14 @@
 """Opens a run's secrets for one of its steps, and keeps them out of what the step records."""
 
+from base64 import b64decode
+
 from handloom.bus.vault import Vault
 from handloom.engine.packing import F, map_bulk
-from handloom.redaction import redact_short
+from handloom.redaction import redact_known, redact_short
 from handloom.user_code.secrets import Secrets
 from handloom.worker.host import Host
 from handloom_contracts.facts import Update
-from handloom_contracts.messages import Message
+from handloom_contracts.messages import File, Message
 from handloom_contracts.values import Bulky
 
 
@@ -24,15 +26,26 @@ async def opened(host: Host, thread_id: str, place: str) -> Secrets:
     )
 
 
-async def without_short_secrets(fact: F) -> F:
-    """In what user code gave. A model never saw one, so its own words are left as they are."""
+async def without_secrets(fact: F) -> F:
+    """Hides what packing cannot see: short secrets, and those inside a file.
+
+    A model never saw a short one, so its own words are left as they are.
+    """
 
     async def cleaned(value: Bulky) -> Bulky:
         if isinstance(value, Message) and not value.model:
-            changed = {"text": redact_short(value.text), "data": redact_short(value.data)}
-            return value.model_copy(update=changed)
+            text, data = redact_short(value.text), redact_short(value.data)
+            files = tuple(map(_cleaned_file, value.files))
+            return value.model_copy(update={"text": text, "data": data, "files": files})
         if isinstance(value, Update):
-            return value.model_copy(update={n: redact_short(getattr(value, n)) for n in value.bulk})
+            return value.model_copy(update={"values": redact_short(value.values)})
         return value
 
     return await map_bulk(fact, cleaned)
+
+
+def _cleaned_file(file: File) -> File:
+    content = b64decode(file.base64).decode(errors="surrogateescape")
+    if (cleaned := redact_short(redact_known(content))) == content:
+        return file
+    return File(file.name, cleaned.encode(errors="surrogateescape"), file.media_type)

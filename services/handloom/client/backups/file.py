@@ -17,6 +17,7 @@ from handloom.bus.registry import Deployment
 from handloom.client.history.files import reading, replacing
 from handloom.errors import UsageError
 from handloom_contracts.events import FORMAT, READABLE
+from handloom_contracts.schedules import ScheduleState
 from handloom_contracts.values import Value
 
 
@@ -59,6 +60,11 @@ class Team(_Record):
     deployment: Deployment
 
 
+class Schedule(_Record):
+    type: Literal["schedule"] = "schedule"
+    state: ScheduleState
+
+
 class Note(_Record):
     type: Literal["parked"] = "parked"
     note: ParkedEvent
@@ -80,7 +86,7 @@ class End(_Record):
     """Threads that were erased while the backup was written. Only their tombstones count."""
 
 
-Record = Entry | Object | Remembered | Team | Note | Cursor | End
+Record = Entry | Object | Remembered | Team | Schedule | Note | Cursor | End
 
 
 class Summary(Value):

@@ -15,7 +15,9 @@ from itertools import islice
 from handloom.bus import memory
 from handloom.bus.appender import batches
 from handloom.bus.bus import Bus
+from handloom.bus.schedules import ScheduleStore
 from handloom.client.backups import cursors, file
+from handloom.core.drafting import app_in_charge
 from handloom.core.thread import Proposal, Thread
 from handloom.engine.engine import Engine
 from handloom.errors import ConflictError, UnreadableError
@@ -52,6 +54,8 @@ async def restore(engine: Engine, path: str | os.PathLike[str]) -> file.Summary:
                 subject = bus.subjects.under(note.subject.split(".", 2)[2])
                 moved = {"sequence": renumbered(note.sequence), "subject": subject}
                 await bus.parked.put(note.model_copy(update=moved))
+            case file.Schedule(state=state):
+                await ScheduleStore(bus).restore(state, bus.clock.now())
             case file.Team(deployment=deployment) if deployment.team.name not in deployed:
                 await bus.registry.deploy(deployment, take_over=False)
     await bus.registry.mark_restoring("")
@@ -146,7 +150,7 @@ async def _resume(engine: Engine, thread_id: str, copied_to: int) -> None:
     log = engine.open(thread_id)
     thread = await log.sync()
     for time, _ in thread.alarms:
-        await engine.bus.timers.set(thread_id, time)
+        await engine.bus.timers.set(thread_id, time, app_in_charge(thread))
     if log.sequence <= copied_to and _may_have_had_effects(thread):
         run = thread.run
         mark = Proposal(run.id if run else "", run.root.path if run else "", Restored())

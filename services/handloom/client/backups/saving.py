@@ -12,6 +12,7 @@ from handloom.bus import memory
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import Stored
 from handloom.bus.parked import ParkedEvent
+from handloom.bus.schedules import ScheduleStore
 from handloom.client.backups import cursors, file
 from handloom.engine.erasing import has_expired
 from handloom.errors import NotFoundError
@@ -94,6 +95,8 @@ async def _rest(bus: Bus, threads: set[str], cut: int) -> AsyncIterator[file.Rec
             yield file.Note(note=note)
     for deployment in await bus.registry.teams():
         yield file.Team(deployment=deployment)
+    for state in await ScheduleStore(bus).all():
+        yield file.Schedule(state=state)
 
 
 async def _tombstones(bus: Bus) -> dict[str, Stored]:
