@@ -12,8 +12,10 @@ from handloom.cli.parsing import arguments_of
 from handloom.cli.terminal import transcript
 from handloom.cli.terminal.display import Screen
 from handloom.client import Client
+from handloom.client.signed_answers import NoKeyError
 from handloom.core.views.requests import Request
 from handloom.errors import ConflictError, UsageError
+from handloom_contracts.facts import AUDIENCES
 
 _FULL_LINE = 4096
 """Linux drops what is typed on one line beyond this many bytes."""
@@ -29,7 +31,9 @@ class RequestPrompt:
         self._ids = request.thread_id, request.id
 
     async def ask(self) -> bool:
-        """False if the person leaves it for later, with Ctrl-D."""
+        """False if it cannot be answered here, or the person leaves it for later with Ctrl-D."""
+        if self._request.approver not in AUDIENCES:
+            return False
         self._screen.show(transcript.asked(self._request))
         # What was typed before the request was shown is no answer to it.
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
@@ -39,6 +43,9 @@ class RequestPrompt:
             except (_ClosedError, ConflictError):
                 self._screen.line()
                 self._screen.note("That request is no longer open.")
+            except NoKeyError as error:
+                self._screen.note(str(error))
+                return False
             except UsageError as error:
                 self._screen.note(str(error))
                 continue

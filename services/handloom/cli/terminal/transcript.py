@@ -236,8 +236,12 @@ def answers(request: Request) -> Iterator[Text]:
         "outcome_unknown": ["resolve {} RESULT", "resolve {} --again", "resolve {} --fail"],
     }[request.kind]
     yield Text("Answer with one of:")
-    for form in [*forms, "withdraw {}"] if request.background else forms:
-        yield command(form.format(shlex.join([request.thread_id, request.id])))
+    ids = [request.thread_id, request.id]
+    role = [] if request.approver in facts.AUDIENCES else ["--role", request.approver]
+    for form in forms:
+        yield command(form.format(shlex.join([*ids, *role])))
+    if request.background:
+        yield command(shlex.join(["withdraw", *ids]))
 
 
 def command(arguments: str) -> Text:
