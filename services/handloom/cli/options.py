@@ -56,6 +56,15 @@ request_options = group(
     click.option("--config", multiple=True, metavar="KEY=VALUE", help="An entry of ctx.config."),
     click.option("--user", metavar="ID", help="Whom the run is for. They own a new thread."),
     label,
+    click.option(
+        "--secret",
+        multiple=True,
+        metavar="NAME=VARIABLE",
+        help="An entry of ctx.secrets, from an environment variable.",
+    ),
+    click.option(
+        "--secret-reader", multiple=True, metavar="APP", help="Another app that may read them."
+    ),
     budget,
     limit,
     max_steps,

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from handloom.cli.secret_values import secrets_of
 from handloom.errors import UsageError, problems
 
 if TYPE_CHECKING:
@@ -50,6 +51,8 @@ def request_of(team: str, task: str, **given: Any) -> "StartRequest":
         "limits": limits_of(given["limit"]),
         "max_steps": given["max_steps"],
         "if_busy": given["if_busy"],
+        "secrets": secrets_of(given["secret"]),
+        "secret_readers": given["secret_reader"],
     }
     try:
         return StartRequest.model_validate({k: v for k, v in fields.items() if v is not None})
