@@ -142,5 +142,7 @@ $(READY): requirements.lock pyproject.toml
 	rm -rf $@ $@.part && mkdir -p $(@D)
 	$(BIN)/pip freeze --exclude-editable >$@.txt
 	$(BIN)/pip wheel --quiet --wheel-dir $@.part --constraint $@.txt \
-		'.[openai,anthropic,gemini,http]' hatchling
+		'.[openai,anthropic,gemini,http,a2a,mcp]' hatchling opentelemetry-exporter-zipkin-json
+	$(BIN)/pip wheel --quiet --wheel-dir $@.part --no-deps tenacity==8.2.3
+	$(BIN)/pip wheel --quiet --wheel-dir $@.part --no-deps tenacity==9.1.4
 	rm $@.part/handloom-* && mv $@.part $@
