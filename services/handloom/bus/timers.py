@@ -16,7 +16,7 @@ class Timers:
     async def set(self, thread: str, time: datetime, app: str | None = None) -> None:
         subject = self._subjects.under("timer", token(thread), f"{time:%Y%m%d%H%M%S%f}")
         headers = {
-            "Nats-Schedule": f"@at {time.isoformat()}",
+            "Nats-Schedule": f"@at {(time - self._js.clock.ahead).isoformat()}",
             "Nats-Schedule-Target": self._subjects.under("due", token(thread)),
         }
         await self._js.publish(subject, time.isoformat().encode(), headers)

@@ -57,6 +57,9 @@ def draft_owed(thread: Thread, stamp: Stamp, owed: list[Proposal] | None = None)
     """The events owed, until none are."""
     owed = decide(thread) if owed is None else owed
     while owed := owed or overdue(thread, stamp.now):
+        # A run with something overdue is not at rest, and must not be shown as waiting.
+        if isinstance(owed[0].fact, facts.RunPaused):
+            owed = overdue(thread, stamp.now) or owed
         *independent, last = owed
         for proposal in independent:
             attributes = _attributes(thread, proposal, stamp, stamp.new_id())

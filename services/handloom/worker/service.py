@@ -16,12 +16,14 @@ from handloom.models import close_clients
 from handloom.settings import Settings
 from handloom.teams.app import App
 from handloom.teams.member import Member
+from handloom.teams.schedule import Schedule
 from handloom.telemetry import Telemetry
 from handloom.worker.backoff import Backoff
 from handloom.worker.chores import chores
 from handloom.worker.host import Host
 from handloom.worker.listeners import listeners
 from handloom.worker.presence import Presence
+from handloom.worker.remote_work import remote_work
 from handloom.worker.termination import drained_on_sigterm
 from handloom.worker.worker import Worker
 
@@ -93,13 +95,14 @@ def serve(
     *members: Member,
     app: str | None = None,
     only: Sequence[str] = (),
+    schedules: Sequence[Schedule] = (),
     url: str | None = None,
     tenant: str | None = None,
 ) -> Serving:
     """Hosts the nodes of these teams in this process, during a `with` or `async with` block."""
     settings = Settings.read(nats_url=url, tenant=tenant, app=app)
     name = settings.app or (getattr(members[0], "name", "") if members else "")
-    hosted = App(name or "app", members)
+    hosted = App(name or "app", members, schedules)
     return Serving(hosting(hosted, settings, only=hosted.nodes_of(only), wait=0))
 
 
@@ -111,12 +114,14 @@ async def hosting(
     only: Sequence[str] = (),
     thread: str | None = None,
     take_over: bool = False,
+    scheduling: bool = True,
     wait: float = SERVICE_WAIT,
 ) -> AsyncIterator[Worker]:
     """With `thread`, it hosts nodes for that thread's sake, and runs no other thread's steps."""
     nodes = app.select(only)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(close_clients)
+        await stack.enter_async_context(app.opened(nodes))
         for node in nodes:
             await node.start()
             stack.push_async_callback(node.close)
@@ -133,9 +138,10 @@ async def hosting(
 
         leases = LeaseRenewer(bus.js, bus.settings)
         await stack.enter_async_context(leases.renewing(host.id))
+        await stack.enter_async_context(remote_work(host, leases, nodes))
         worker = Worker(host, leases, nodes, thread)
         await stack.enter_async_context(listeners(worker))
-        await stack.enter_async_context(chores(worker, presence))
+        await stack.enter_async_context(chores(worker, presence, scheduling))
         stack.push_async_callback(worker.drain)
         await worker.start()
         yield worker
