@@ -48,7 +48,7 @@ class Retention:
         if (state := await log.sync()).run or state.queue or state.erased:
             return
         stamp = Stamp(thread, "/retention", bus.clock.now(), lambda: secrets.token_hex(16))
-        tombstone, _ = draft(state, Proposal("", "", Erased()), stamp)
+        tombstone, _ = draft(state, Proposal("", "", Erased(expired=True)), stamp)
         # It is stored only if the ending is still the last event, so a new run is never erased.
         if await bus.log.append([tombstone.event], ending.sequence):
             logger.info("Erased thread %r, which finished over %s ago.", thread, self._age)

@@ -10,6 +10,7 @@ from anyio.from_thread import start_blocking_portal
 
 from handloom.bus.bus import SERVICE_WAIT, open_bus
 from handloom.bus.leases import LeaseRenewer
+from handloom.bus.sealing import publish_key
 from handloom.engine.engine import start_engine
 from handloom.errors import HandloomError
 from handloom.models import close_clients
@@ -130,6 +131,7 @@ async def hosting(
         bus = await stack.enter_async_context(open_bus(settings, wait=wait, patience=None))
         engine = await start_engine(bus, app.name, telemetry.record)
         host = Host(app, bus, engine, telemetry, Backoff(bus))
+        await publish_key(bus, app.name)
         presence = Presence(host, nodes, thread)
         await presence.claim(take_over=take_over or not settings.nats_url)
         stack.push_async_callback(presence.withdraw)

@@ -13,7 +13,9 @@ from urllib.parse import unquote
 
 from handloom.bus.leases import LeaseRenewer
 from handloom.bus.queue import Delivery, Queue
+from handloom.bus.vault import REVIEW
 from handloom.core.tasks import NodeTask
+from handloom.engine import secrets
 from handloom.engine.reading import MalformedError, parse
 from handloom.engine.thread_log import ThreadLog
 from handloom.errors import UnreadableError
@@ -102,7 +104,9 @@ class Worker:
     async def _on_timer(self, delivery: Delivery) -> None:
         log = self.host.engine.open(unquote(delivery.stored.subject.rpartition(".")[2]))
         try:
-            await log.append_owed(datetime.fromisoformat(delivery.stored.body.decode()))
+            await log.append_owed(due := datetime.fromisoformat(delivery.stored.body.decode()))
+            if place := delivery.stored.headers.get(REVIEW):
+                await secrets.review(self.bus, log.id, await log.sync(), unquote(place), due)
         except UnreadableError:
             await _leave_to_others(delivery, growth=2, longest=30)
         else:
