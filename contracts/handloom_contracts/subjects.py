@@ -75,6 +75,10 @@ class Subjects:
         """A reply's text as the model writes it. Not stored."""
         return self.under("delta", token(thread))
 
+    def joins(self, thread: str | None) -> str:
+        """Where a new reader asks for the text so far of the replies that are being written."""
+        return self.under("join", ANY if thread is None else token(thread))
+
     def store(self, kind: str) -> str:
         """The name of a stream or bucket."""
         return f"handloom_{kind}_{self.tenant}"

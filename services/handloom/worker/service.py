@@ -8,6 +8,7 @@ from typing import Any
 
 from anyio.from_thread import start_blocking_portal
 
+from handloom.bus.answer_keys import announce_keys
 from handloom.bus.bus import SERVICE_WAIT, open_bus
 from handloom.bus.leases import LeaseRenewer
 from handloom.bus.sealing import publish_key
@@ -135,6 +136,7 @@ async def hosting(
         presence = Presence(host, nodes, thread)
         await presence.claim(take_over=take_over or not settings.nats_url)
         stack.push_async_callback(presence.withdraw)
+        await announce_keys(bus, app.name)
         # A restore that began meanwhile may have looked for workers too early.
         await presence.check_whole()
 
