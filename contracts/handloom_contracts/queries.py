@@ -40,6 +40,8 @@ class Summary(Value):
     updated: AwareDatetime
     usage: Usage
     trace_id: str | None
+    releases: dict[str, str] = {}
+    """The release that runs each app's part of the run, or that ran it last."""
 
 
 class ThreadSummary(Summary):

@@ -34,6 +34,7 @@ class RunRecord(Meter):
     status: RunStatus = "queued"
     stop_reason: str = ""
     output: str = ""
+    releases: dict[str, str] = field(default_factory=dict)
 
     def summary(self, thread_id: str) -> RunSummary:
         return RunSummary.model_validate(_fields(self) | {"thread_id": thread_id})
@@ -141,6 +142,7 @@ class ThreadRecord:
         run = RunRecord(
             event.run, position, fact.team.name, fact.app, title, trace, time, time, position
         )
+        run.releases = fact.releases
         if not self.runs:
             self.title, self.created, self.user = title, time, fact.user
         self.labels = self.labels | fact.labels
@@ -150,6 +152,11 @@ class ThreadRecord:
 
     def _started(self, event: Event[facts.RunStarted]) -> None:
         self.run, self.under_way = self._dequeue(event.run), True
+
+    def _adopted(self, event: Event[facts.Adopted]) -> RunRecord | None:
+        if self.run:
+            self.run.releases = self.run.releases | {event.data.app: event.data.release}
+        return self.run
 
     def _steered(self, event: Event[facts.Steered]) -> RunRecord:
         if not self.under_way:
@@ -209,6 +216,7 @@ class ThreadRecord:
 _ON_THREAD: dict[type, Any] = {
     facts.RunRequested: ThreadRecord._requested,
     facts.RunStarted: ThreadRecord._started,
+    facts.Adopted: ThreadRecord._adopted,
     facts.Steered: ThreadRecord._steered,
     facts.CancelRequested: ThreadRecord._cancel_requested,
     facts.RunEnded: ThreadRecord._ended,
