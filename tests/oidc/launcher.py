@@ -1,4 +1,4 @@
-"""Starts the npm package `oidc-provider`, which `make oidc` installs.
+"""Starts the npm package `oidc-provider`, which `make test-oidc` installs.
 
 Its one client is public, and signs in by code and PKCE. Its sign-in page has a field `login`, which
 takes any name, and one button. Access tokens are JWTs with a `roles` claim.

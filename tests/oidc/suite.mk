@@ -6,6 +6,6 @@ OIDC_PROVIDER := .tools/oidc/node_modules/.package-lock.json
 	cp $^ .tools/oidc/
 	npm ci --prefix .tools/oidc --ignore-scripts --no-audit --no-fund
 
-.PHONY: oidc
-oidc: $(READY) $(OIDC_PROVIDER)
+.PHONY: test-oidc
+test-oidc: $(READY) $(OIDC_PROVIDER)
 	$(BIN)/pytest tests/oidc/*_suite.py
