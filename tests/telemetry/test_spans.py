@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import handloom
 from handloom.telemetry import traceparent_of
 from handloom_contracts import facts
 from handloom_contracts.messages import Message, Usage
@@ -204,3 +205,18 @@ def test_cached_tokens_have_the_conventions_names(export):
         "gen_ai.usage.cache_read.input_tokens": 60,
         "gen_ai.usage.cache_write.input_tokens": 30,
     }
+
+
+@pytest.mark.parametrize("capture", ["true", "false"])
+async def test_a_model_calls_span_has_its_prompt_if_asked(
+    collector, tenant, provider, monkeypatch, capture
+):
+    monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", capture)
+    provider.script = {"clerk": "Bonjour."}
+    clerk = handloom.Agent("clerk", "gpt-6-luna", instructions="Answer in French.")
+    async with handloom.serve(clerk), handloom.connect() as client:
+        await client.run(clerk, "Hello.")
+    [chat] = named(collector.spans, "chat gpt-6-luna")
+    instructions = chat.attributes.get("gen_ai.system_instructions", "")
+    messages = chat.attributes.get("gen_ai.input.messages", "")
+    assert ("Answer in French." in instructions) == ("Hello." in messages) == (capture == "true")

@@ -253,6 +253,12 @@ def test_a_fork_asks_staff_before_any_new_effect_and_says_that_it_is_one():
     assert story.when(asks(PAY), approves()).next_for_call(PAY) == RUN
 
 
+@pytest.mark.parametrize("copied", [forks(), tells(facts.Restored())])
+def test_a_users_confirmation_goes_to_staff_where_another_copy_may_have_made_the_call(copied):
+    action = given(desk, copied, wants("pay")).next_for_call(effect(approver="user"), **GUARDED)
+    assert asked(action) == ("approval", "staff")
+
+
 def test_a_fork_with_effects_does_not_ask_but_still_marks_its_requests():
     story = given(desk, forks(effects=True), wants("pay"))
     assert story.next_for_call(PAY) == RUN
