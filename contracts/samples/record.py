@@ -6,12 +6,15 @@ A sample that is there already is left alone: logs that were once written must a
 """
 
 import asyncio
+import hashlib
+import json
 import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
+from typing import Any
 
 import handloom
 from handloom.teams.loading import load
@@ -124,6 +127,35 @@ async def waiting(client: handloom.Client, provider: ScriptedProvider) -> AsyncI
     await client.cancel("waiting-timer")
 
 
+async def patient(client: handloom.Client, provider: ScriptedProvider) -> AsyncIterator[str]:
+    owned: Any = {"user": "customer-7", "labels": {"shop": "north"}}
+    for thread in ("signalled", "waiting-signal"):
+        await client.run("delivery", "Send order 7.", thread_id=thread, **owned)
+    await client.signal("signalled", "delivered", {"at": "door"})
+    await client.result("signalled")
+    yield "signalled"
+    yield "waiting-signal"
+    await client.start("overdue", "Find order 7.", thread_id="timed-out")
+    yield (await client.result("timed-out", wait=True)).thread_id
+
+    credits = [Call("credit", {"order": 7}), Call("credit", {"order": 8})]
+    provider.script = {"accounts": [credits, "Both are pending.", "Order 7 is credited."]}
+    result = await client.run("office", "Credit orders 7 and 8.", thread_id="background")
+    wanted, unwanted = sorted(result.pending, key=lambda request: str(request.arguments))
+    await client.withdraw("background", unwanted.id, by="support")
+    await client.approve("background", wanted.id, by="support")
+    async for news in client.follow("background"):
+        if isinstance(news, Event) and news.run != result.run_id and news.data.type == "run_ended":
+            break
+    yield "background"
+    provider.script = {"accounts": [credits[0], "It is pending."]}
+    yield (await client.run("office", "Credit order 7.", thread_id="pending")).thread_id
+
+    provider.script = {"writer": ["A draft that goes on for far too long."]}
+    await client.run("editing", "One line.", thread_id="incomplete", limits={"editing": 2})
+    yield "incomplete"
+
+
 async def crashed(client: handloom.Client, _: ScriptedProvider) -> AsyncIterator[str]:
     await client.start("risky", "Try.", thread_id="suspected")
     serve = ["-m", "handloom", "serve", str(DECLARED.path), f"--app={APP}", "--only=fragile"]
@@ -135,19 +167,79 @@ async def crashed(client: handloom.Client, _: ScriptedProvider) -> AsyncIterator
     yield "suspected"
 
 
+async def restored(folder: Path, provider: ScriptedProvider) -> None:
+    """The server is lost during a model call, so the restored run asks before its tool."""
+    hold, look_up = Hold(), Call("look_up", {"order": 7})
+    provider.script = {"greeter": [HAND_OVER], "clerk": [Say("Lost.", hold=hold), look_up]}
+    backup = Path(os.environ["HANDLOOM_DATA"]) / "lost.backup"
+    async with handloom.connect(tenant="lost") as lost, handloom.serve(*TEAMS, **at("lost")):
+        await lost.start("desk", "What is order 7?", thread_id="waiting-restored")
+        await asyncio.to_thread(hold.reached.wait)
+        await lost.backup(backup)
+        hold.release()
+        await lost.result("waiting-restored")
+    async with handloom.connect(tenant="found") as found:
+        await found.restore(backup)
+        async with handloom.serve(*TEAMS, **at("found")):
+            await save(found, (await found.result("waiting-restored")).thread_id, folder)
+
+
+async def adopted(folder: Path, provider: ScriptedProvider) -> None:
+    """One release asks for an approval and is gone, so the next one makes the call."""
+    provider.script = {"greeter": [HAND_OVER], "clerk": [Call("refund", {"order": 7}), "Refunded."]}
+    async with handloom.connect(tenant="deploys") as client:
+        async with handloom.serve(DECLARED.module.desk, **at("deploys")):
+            [request] = (await client.run("desk", "Refund order 7.", thread_id="adopted")).requests
+        async with handloom.serve(*TEAMS, **at("deploys")):
+            await client.approve("adopted", request.id, by="support")
+            await save(client, (await client.result("adopted")).thread_id, folder)
+
+
+def at(tenant: str) -> dict[str, Any]:
+    return {"app": APP, "tenant": tenant}
+
+
+async def save(client: handloom.Client, thread: str, folder: Path) -> None:
+    """Writes the thread's export, and a digest of the prompt of each of its model calls."""
+    if (path := folder / f"{thread}.jsonl").exists():
+        return
+    await client.export(thread, path)
+    path.chmod(0o644)
+    index = folder / "prompts.json"
+    digests = json.loads(index.read_text()) if index.exists() else {}
+    digests[thread] = await prompt_digests(client, thread)
+    index.write_text(json.dumps(digests, indent=2, sort_keys=True) + "\n")
+
+
+async def prompt_digests(client: handloom.Client, thread: str) -> dict[str, str]:
+    """By position. A prompt is stored as references, so its wording must never drift."""
+    digests = {}
+    async for event in client.events(thread):
+        if isinstance(event.data, facts.ModelStarted):
+            call = await client.prompt(thread, event.position)
+            said = [
+                (m.role, m.content, m.call_id, [(c.id, c.name, c.arguments) for c in m.calls])
+                for m in call.messages
+            ]
+            prompt = json.dumps([call.instructions, call.tools, call.output, said], sort_keys=True)
+            digests[str(event.position)] = hashlib.sha256(prompt.encode()).hexdigest()[:16]
+    return digests
+
+
 async def record(folder: Path, provider: ScriptedProvider) -> None:
     others = [name for name in DECLARED.app.services() if name != "fragile"]
     async with handloom.connect() as client, handloom.serve(*TEAMS, app=APP, only=others):
-        for story in (finished, interrupted, waiting, crashed):
+        for story in (finished, interrupted, waiting, patient, crashed):
             async for thread in story(client, provider):
                 provider.verify()
-                if not (path := folder / f"{thread}.jsonl").exists():
-                    await client.export(thread, path)
-                    path.chmod(0o644)
+                await save(client, thread, folder)
         # An erased thread cannot be exported. Its tombstone is all that there is.
         [tombstone] = [event async for event in client.events("waiting-worker")]
         if not (path := folder / "tombstone.json").exists():
             path.write_bytes(tombstone.encode() + b"\n")
+        for story_with_own_tenants in (restored, adopted):
+            await story_with_own_tenants(folder, provider)
+            provider.verify()
 
 
 if __name__ == "__main__":

@@ -19,12 +19,15 @@ from handloom import (
     PlanExecute,
     RoundRobin,
     Send,
+    Sleep,
     Supervisor,
     Swarm,
+    Wait,
     When,
     node,
     tool,
 )
+from handloom_contracts.messages import Usage
 
 MODEL = "gpt-6-luna"
 
@@ -119,4 +122,32 @@ chat = RoundRobin("chat", [Agent("talker", Model(MODEL, context_window=2000))], 
 interview = RoundRobin("interview", [Human("visitor")], max_turns=1)
 risky = RoundRobin("risky", [fragile], max_turns=1)
 
+
+# The rest are for what format 2 added.
+
+
+@node
+def estimate(ctx: Context) -> str:
+    ctx.progress("Asking the carrier.")
+    ctx.report(Usage(input_tokens=120, output_tokens=8, cost=0.002), model="carrier-1")
+    return "Due on Friday."
+
+
+@node
+def chase(ctx: Context) -> str:
+    return "Where is it?"
+
+
+@tool(approval=True, background=True)
+def credit(order: int) -> str:
+    """Credit an order to the customer's account."""
+    return f"Credited order {order}."
+
+
+delivery = RoundRobin("delivery", [estimate, Wait("delivered", timeout=3600)], max_turns=2)
+overdue = Graph("overdue", [Sleep("nap", 0.1), Wait("found", timeout=0.1, on_timeout=chase), chase])
+overdue.edge("nap", "found")
+office = Swarm("office", [Agent("accounts", MODEL, tools=[credit])])
+
 TEAMS = [desk, brief, letters, project, research, chat, interview, risky]
+TEAMS += [editing, delivery, overdue, office]

@@ -9,6 +9,8 @@ from tests.support.waiting import events_of
 
 SAMPLES = Path(__file__).parents[2] / "contracts" / "samples"
 LOGS = SAMPLES / "format-1"
+LATEST = SAMPLES / "format-2"
+FORMATS = [LOGS, LATEST]
 MODEL = "gpt-6-luna"
 
 

@@ -6,7 +6,7 @@ import pytest
 from handloom import Agent, Hooks, NotFoundError, Parallel, RoundRobin, Supervisor, Veto, node, tool
 from handloom.client.history.exports import read_export
 from handloom.testing import Call, DivergenceError, Fail, replay, replay_async
-from tests.history.common import LOGS, MODEL, exported, sample_teams
+from tests.history.common import LOGS, MODEL, SAMPLES, exported, sample_teams
 
 
 def first(sample, type, agent=None):
@@ -25,10 +25,12 @@ def teams():
     return sample_teams()
 
 
-@pytest.mark.parametrize("sample", sorted(path.stem for path in LOGS.glob("*.jsonl")))
+@pytest.mark.parametrize(
+    "sample", sorted(SAMPLES.glob("*/*.jsonl")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
 def test_unchanged_code_does_not_diverge(sample, teams, tmp_path):
-    done = replay(LOGS / f"{sample}.jsonl", *teams.TEAMS)
-    assert done.steps or sample == "waiting-worker"
+    done = replay(sample, *teams.TEAMS)
+    assert done.steps or sample.stem == "waiting-worker"
     assert not (tmp_path / "data").exists()
 
 
