@@ -158,7 +158,7 @@ async def test_erasing_removes_the_bytes_and_revives_nothing(tmp_path):
         assert await step(client, None).get("k") is None
         with pytest.raises(UsageError, match="erased"):
             await step(client, "new", "late").put("k", new)
-        assert await stored.forget_user(client.bus, "ann") == 1
+        assert (await client.erase_user("ann")).memories == 1
         assert not any(files_with(tmp_path, marker) for marker in (old, new, staff))
         assert await (await memory_of(client.bus, "bob", None)).get("k") == kept
 
@@ -172,6 +172,23 @@ async def test_a_backup_holds_it(run, client, tenant, tmp_path):
         assert await memory.get("language") == "French"
         await restored.erase("first")
         assert await memory.get("language") is None
+
+
+async def test_a_backup_leaves_out_what_an_unfinished_erasure_has_left(
+    run, client, tenant, tmp_path, monkeypatch
+):
+    await run(keeper, ["put", "language", "French"], user="ann", thread_id="first")
+
+    async def cut_off(*_, **__):
+        pass
+
+    monkeypatch.setattr("handloom.engine.erasing.forget_thread", cut_off)
+    await client.erase("first")
+    assert await client.memory_get("ann", "language") == "French"
+    await client.backup(tmp_path / "backup")
+    async with handloom.connect(tenant=f"{tenant}-2") as restored:
+        await restored.restore(tmp_path / "backup")
+        assert await restored.memory_search("ann") == []
 
 
 async def test_a_fork_and_a_private_thread_keep_their_writes(run, client):

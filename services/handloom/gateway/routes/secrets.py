@@ -4,10 +4,10 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from handloom.client.threads import open_thread
-from handloom.errors import ForbiddenError
 from handloom.gateway.access import Rule, allow
 from handloom.gateway.bodies import JsonRoute
 from handloom.gateway.parameters import Id, Scoped
+from handloom.gateway.refusals import DeniedError
 from handloom_contracts.values import Value
 
 router = APIRouter(prefix="/threads/{thread_id}", tags=["runs"], route_class=JsonRoute)
@@ -27,5 +27,5 @@ async def renew_secrets(scoped: Scoped, thread_id: Id, body: Renewal) -> None:
     log = await open_thread(client.engine, await scoped.reach(thread_id))
     # An approver reaches a thread that asks them something, and may only answer it.
     if caller.is_user and log.state.owner != caller.name:
-        raise ForbiddenError("Only the thread's owner, or an operator, may renew its secrets.")
+        raise DeniedError("Only the thread's owner, or an operator, may renew its secrets.")
     await client.renew_secrets(log.id, body.secrets, body.run_id)
