@@ -290,6 +290,23 @@ channels:
         $ref: '#/components/messages/runsPage'
       refusal:
         $ref: '#/components/messages/refusal'
+  latest_runsQuery:
+    address: handloom.{tenant}.query.latest_runs
+    description: One projector answers.
+    parameters:
+      tenant:
+        description: A separate set of streams and subjects. The default is `default`.
+    messages:
+      latest_runsQuery:
+        $ref: '#/components/messages/latest_runsQuery'
+  latest_runsPage:
+    address: null
+    description: The query's reply subject.
+    messages:
+      latest_runsPage:
+        $ref: '#/components/messages/latest_runsPage'
+      refusal:
+        $ref: '#/components/messages/refusal'
   inboxQuery:
     address: handloom.{tenant}.query.inbox
     description: One projector answers.
@@ -352,6 +369,13 @@ operations:
     reply:
       channel:
         $ref: '#/channels/runsPage'
+  latest_runsQuery:
+    action: receive
+    channel:
+      $ref: '#/channels/latest_runsQuery'
+    reply:
+      channel:
+        $ref: '#/channels/latest_runsPage'
   inboxQuery:
     action: receive
     channel:
@@ -574,6 +598,14 @@ components:
       description: A thread's runs, oldest first.
       payload:
         $ref: ./schemas/query-reply.json#/definitions/RunsPage
+    latest_runsQuery:
+      description: A team's runs in all threads, last updated first. A `CountedPage` of `RunSummary`.
+      payload:
+        $ref: ./schemas/query.json#/definitions/LatestRunsQuery
+    latest_runsPage:
+      description: A team's runs, last updated first.
+      payload:
+        $ref: ./schemas/query-reply.json#/definitions/LatestRunsPage
     inboxQuery:
       description: The open requests of all threads, oldest first. Its items are their `asked` events.
       payload:

@@ -43,6 +43,10 @@ class RunsPage(queries.Page[queries.RunSummary]):
     """A thread's runs, oldest first."""
 
 
+class LatestRunsPage(queries.CountedPage[queries.RunSummary]):
+    """A team's runs, last updated first."""
+
+
 class InboxPage(queries.Page[Json]):
     """Open requests, oldest first. Each is an `AskedEvent` of event.json."""
 
@@ -50,6 +54,7 @@ class InboxPage(queries.Page[Json]):
 PAGES: dict[type[queries.Query], type[BaseModel]] = {
     queries.ThreadsQuery: ThreadsPage,
     queries.RunsQuery: RunsPage,
+    queries.LatestRunsQuery: LatestRunsPage,
     queries.InboxQuery: InboxPage,
 }
 

@@ -71,6 +71,11 @@ class Page(Value, Generic[T]):
     """Pass this to get the next page. None on the last."""
 
 
+class CountedPage(Page[T], Generic[T]):
+    total: int
+    """How many items all the pages hold."""
+
+
 class Query(Value, extra="forbid"):
     name: ClassVar[str]
 
@@ -104,6 +109,21 @@ class RunsQuery(Query):
     name: ClassVar = "runs"
 
     thread_id: _Text
+
+
+class LatestRunsQuery(Query):
+    """A team's runs in all threads, last updated first. A `CountedPage` of `RunSummary`."""
+
+    name: ClassVar = "latest_runs"
+
+    cursor: Annotated[str, Field(pattern=r"^[0-9]{1,18}-[0-9]{1,18}$")] | None = None
+    team: _Text
+    user: _Text | None = None
+    """Only in the threads that this person owns."""
+    thread_id: _Text | None = None
+    statuses: Annotated[list[RunStatus], Field(max_length=16)] | None = None
+    since: AwareDatetime | None = None
+    """Only runs whose last event is no older than this."""
 
 
 class InboxQuery(Query):

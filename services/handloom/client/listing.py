@@ -29,6 +29,7 @@ from handloom_contracts.queries import (
 from handloom_contracts.requests import Refusal
 
 T = TypeVar("T")
+P = TypeVar("P", bound=Page[Any])
 
 _ONE_TRY = 3.0
 _PATIENCE = 10.0
@@ -62,7 +63,7 @@ async def ask_all(bus: Bus, reply: type[Page[T]], kind: type[Query], **terms: An
     return [item for page in pages for item in page.items]
 
 
-async def ask(bus: Bus, reply: type[Page[T]], kind: type[Query], **terms: Any) -> Page[T]:
+async def ask(bus: Bus, reply: type[P], kind: type[Query], **terms: Any) -> P:
     try:
         query = kind(**terms).model_dump_json(exclude_defaults=True).encode()
     except ValidationError as error:

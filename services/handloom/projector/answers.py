@@ -6,18 +6,18 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from handloom.client.threads import erased, no_thread
-from handloom.projector.database import RUN, THREAD, Database
+from handloom.projector.database import RUN, THREAD, Database, microseconds
 from handloom.projector.reader import StaleError
 from handloom.projector.search import searchable
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Asked
-from handloom_contracts.queries import InboxQuery, Query, RunsQuery, ThreadsQuery
+from handloom_contracts.queries import InboxQuery, LatestRunsQuery, Query, RunsQuery, ThreadsQuery
 
-QUERIES = (ThreadsQuery, RunsQuery, InboxQuery)
+QUERIES = (ThreadsQuery, RunsQuery, LatestRunsQuery, InboxQuery)
 
 _PAGE_BYTES = 512 << 10
 
-_Items = Iterable[tuple[int, bytes]]
+_Items = Iterable[tuple[int | str, bytes]]
 """Each item's key, and its JSON."""
 
 
@@ -29,6 +29,8 @@ def answer(database: Database, query: Query) -> bytes:
                 return _page(_threads(database, query), query.limit)
             case RunsQuery():
                 return _page(_runs(database, query), query.limit)
+            case LatestRunsQuery():
+                return _latest_runs(database, query)
             case InboxQuery():
                 return _page(_inbox(database, query), query.limit)
     except ValidationError:
@@ -70,6 +72,35 @@ def _runs(database: Database, query: RunsQuery) -> _Items:
     return ((number, to_json(RUN.validate_json(run).summary(thread_id))) for number, run in rows)
 
 
+def _latest_runs(database: Database, query: LatestRunsQuery) -> bytes:
+    statuses = None if query.statuses is None else to_json(query.statuses).decode()
+    terms = {
+        "runs.team = ?": query.team,
+        "user = ?": query.user,
+        "id = ?": query.thread_id,
+        "runs.status IN (SELECT value FROM json_each(?))": statuses,
+        "updated >= ?": query.since and microseconds(query.since),
+    }
+    given = {term: value for term, value in terms.items() if value is not None}
+    # The first table of a cross join leads, and one person's threads are few among a team's runs.
+    narrow = query.user is not None or query.thread_id is not None
+    tables = "threads CROSS JOIN runs" if narrow else "runs CROSS JOIN threads"
+    where = " AND ".join(["threads.number = thread", "threads.status IS NOT NULL", *given])
+    found = f"FROM {tables} WHERE {where}"
+    [total] = database.sql.execute(f"SELECT count(*) {found}", [*given.values()]).fetchone()
+    before = map(int, query.cursor.split("-")) if query.cursor else (2**62, 0)
+    rows = database.sql.execute(
+        f"SELECT updated, runs.rowid, id, run {found} AND (updated, runs.rowid) < (?, ?) "
+        "ORDER BY updated DESC, runs.rowid DESC LIMIT ?",
+        (*given.values(), *before, query.limit + 1),
+    ).fetchall()
+    items = (
+        (f"{updated}-{row}", to_json(RUN.validate_json(run).summary(thread_id)))
+        for updated, row, thread_id, run in rows
+    )
+    return b'{"total":%d,%b' % (total, _page(items, query.limit)[1:])
+
+
 def _inbox(database: Database, query: InboxQuery) -> _Items:
     whom = "TRUE"
     if query.approver is not None or query.user is not None:
@@ -99,12 +130,12 @@ def _inbox(database: Database, query: InboxQuery) -> _Items:
 
 def _page(found: _Items, limit: int) -> bytes:
     items: list[bytes] = []
-    size, last, cursor = 0, 0, None
+    size, last, cursor = 0, "", None
     for key, item in found:
         size += len(item)
         if len(items) == limit or (items and size > _PAGE_BYTES):
-            cursor = str(last)
+            cursor = last
             break
         items.append(item)
-        last = key
+        last = str(key)
     return b'{"items":[%b],"cursor":%b}' % (b",".join(items), to_json(cursor))

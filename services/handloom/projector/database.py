@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from zlib import crc32
 
@@ -35,7 +36,11 @@ CREATE INDEX labels_by_thread ON labels (thread);
 CREATE TABLE forks (origin TEXT, thread INTEGER, PRIMARY KEY (origin, thread)) WITHOUT ROWID;
 CREATE INDEX forks_by_thread ON forks (thread);
 
-CREATE TABLE runs (thread INTEGER, number INTEGER, run BLOB, UNIQUE (thread, number));
+CREATE TABLE runs (
+    thread INTEGER, number INTEGER, team TEXT, status TEXT, updated INTEGER, run BLOB,
+    UNIQUE (thread, number)
+);
+CREATE INDEX runs_by_team ON runs (team, updated);
 
 CREATE TABLE requests (
     number INTEGER PRIMARY KEY, thread INTEGER, approver TEXT, owner TEXT, event BLOB
@@ -160,9 +165,10 @@ class Database:
         for origin in record.origins:
             execute("INSERT OR IGNORE INTO forks VALUES (?, ?)", (origin, record.number))
         for number, run in change.runs.items():
+            listed = run.team, run.status, microseconds(run.updated)
             execute(
-                "REPLACE INTO runs VALUES (?, ?, ?)",
-                (record.number, number, RUN.dump_json(run, exclude_defaults=True)),
+                "REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)",
+                (record.number, number, *listed, RUN.dump_json(run, exclude_defaults=True)),
             )
         for number in change.was_asking - record.asking:
             execute("DELETE FROM requests WHERE number = ?", (number,))
@@ -180,6 +186,10 @@ class Database:
         except FileNotFoundError:
             return []
         return [(stat.st_ino, stat.st_size, stat.st_mtime_ns) for stat in stats]
+
+
+def microseconds(time: datetime) -> int:
+    return round(time.timestamp() * 1e6)
 
 
 def _row(record: ThreadRecord) -> tuple[object, ...]:
