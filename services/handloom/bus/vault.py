@@ -83,7 +83,7 @@ class Vault:
     async def review_at(self, place: str, time: datetime) -> None:
         subjects, thread = self._bus.subjects, token(self._thread)
         headers = {
-            "Nats-Schedule": f"@at {time.isoformat()}",
+            "Nats-Schedule": f"@at {(time - self._bus.clock.ahead).isoformat()}",
             "Nats-Schedule-Target": subjects.under("due", thread),
             REVIEW: token(place),
         }
