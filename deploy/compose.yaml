@@ -1,4 +1,4 @@
-# Written by `handloom deploy` (e06d7584333a), which does not overwrite your edits.
+# Written by `handloom deploy` (ce3d747e7b4e), which does not overwrite your edits.
 # docker compose up --build --wait
 # Secrets come from .env. Put your own changes in compose.override.yaml.
 name: demo
@@ -35,6 +35,7 @@ services:
       NATS_PASSWORD: ${NATS_PASSWORD:?handloom deploy writes it to .env}
       HANDLOOM_TOKEN: ${HANDLOOM_TOKEN:?handloom deploy writes it to .env}
       HANDLOOM_ANSWER_PRIVATE_KEY: ${HANDLOOM_ANSWER_PRIVATE_KEY:?handloom deploy writes it to .env}
+      HANDLOOM_ANSWER_PUBLIC_KEYS: ${HANDLOOM_ANSWER_PUBLIC_KEYS:?handloom deploy writes it to .env}
       HANDLOOM_JWT_ISSUER: ${HANDLOOM_JWT_ISSUER:-}
       HANDLOOM_JWT_AUDIENCE: ${HANDLOOM_JWT_AUDIENCE:-}
       HANDLOOM_JWT_SECRET: ${HANDLOOM_JWT_SECRET:-}

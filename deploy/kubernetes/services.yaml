@@ -1,4 +1,4 @@
-# Written by `handloom deploy` (531c35e4e964), which does not overwrite your edits.
+# Written by `handloom deploy` (bc837db91bf0), which does not overwrite your edits.
 # The gateway, the projector and any agents.
 apiVersion: v1
 kind: Namespace
@@ -76,6 +76,11 @@ spec:
                 secretKeyRef:
                   name: handloom
                   key: HANDLOOM_ANSWER_PRIVATE_KEY
+            - name: HANDLOOM_ANSWER_PUBLIC_KEYS
+              valueFrom:
+                secretKeyRef:
+                  name: handloom
+                  key: HANDLOOM_ANSWER_PUBLIC_KEYS
             - name: HANDLOOM_JWT_ISSUER
               valueFrom:
                 secretKeyRef:

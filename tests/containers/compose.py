@@ -17,24 +17,28 @@ from tests.support.servers import until_status
 
 
 class Compose:
-    def __init__(self, engine, folder, scratch, *variants):
+    def __init__(self, engine, folder, scratch, *variants, env=None, platform=None):
+        """With `env`, it has those secrets and not new ones. `platform` is the stack it joins."""
         self.engine, self._folder, self._scratch = engine, folder, scratch
-        complete_secrets(scratch / ".env", [*OF_PLATFORM, *OF_APP], [])
-        self._token = dotenv_values(scratch / ".env")["HANDLOOM_TOKEN"]
+        if not env:
+            complete_secrets(env := scratch / ".env", [*OF_PLATFORM, *OF_APP], [])
+        self._token = dotenv_values(env).get("HANDLOOM_TOKEN")
         self._command = [
             TOOLS / "compose/bin/docker-compose",
             f"--project-name=test-{secrets.token_hex(4)}",
-            f"--env-file={scratch / '.env'}",
+            f"--env-file={env}",
             *(f"--file={folder / name}" for name in ("compose.yaml", *variants)),
         ]
         self.services = json.loads(self("config", "--format=json"))["services"]
-        del self.services["jaeger"]
+        self.services.pop("jaeger", None)
         self.servers = [name for name, each in self.services.items() if "build" not in each]
         wanted = [
             *(f"{server}:{port}" for server in self.servers for port in (4222, 6222, 8222)),
             *set(re.findall(r"port=(\d+)", json.dumps(self.services))),
         ]
-        self._ports = dict(zip(wanted, free_ports(len(wanted)), strict=True))
+        self._platform = platform
+        self._ports = dict(platform._ports if platform else {})
+        self._ports |= zip(wanted, free_ports(len(wanted)), strict=True)
 
     def __call__(self, *arguments):
         return output(*self._command, *arguments)
@@ -56,7 +60,7 @@ class Compose:
     @asynccontextmanager
     async def up(self, **environment):
         """Yields a client of the gateway. `environment` is added to Handloom's services."""
-        lines = ["services:", "  jaeger: !reset null"]
+        lines = ["services:", *([] if self._platform else ["  jaeger: !reset null"])]
         for name, service in self.services.items():
             lines += [f"  {name}:", "    ports: !reset []"]
             override = await asyncio.to_thread(self._override, name, service, environment)
@@ -68,7 +72,7 @@ class Compose:
             for name in self.services:
                 await self.ready(name)
             async with httpx2.AsyncClient(
-                base_url=f"http://127.0.0.1:{self.port('gateway')}/v1",
+                base_url=f"http://127.0.0.1:{(self._platform or self).port('gateway')}/v1",
                 headers={"Authorization": f"Bearer {self._token}"},
                 timeout=120,
                 trust_env=False,

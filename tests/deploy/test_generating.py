@@ -8,7 +8,7 @@ import yaml
 from dotenv import dotenv_values
 
 from handloom.cli import demo_team
-from handloom.cli.deploy.variables import GATEWAY_SETTINGS
+from handloom.cli.deploy.variables import GATEWAY_SETTINGS, PRIVATE_KEY, PUBLIC_KEYS
 from tests.support.servers import ROOT
 
 SOURCE = "git+https://127.0.0.1/handloom.git@v1"
@@ -24,7 +24,7 @@ local = Agent("local", "llama", base_url="http://127.0.0.1:1/v1")
 team = RoundRobin("ring", members=[nats, local, Check_It], max_turns=3)
 """
 WORKER = {"HANDLOOM_ANSWER_PUBLIC_KEYS", "HANDLOOM_SECRETS_KEY"}
-GATEWAY = {"HANDLOOM_TOKEN", "HANDLOOM_ANSWER_PRIVATE_KEY", *GATEWAY_SETTINGS}
+GATEWAY = {"HANDLOOM_TOKEN", PRIVATE_KEY, PUBLIC_KEYS, *GATEWAY_SETTINGS}
 NEEDS = {
     "gateway": ("a2a,http,mcp", GATEWAY),
     "projector": ("", set()),

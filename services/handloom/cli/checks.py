@@ -14,14 +14,15 @@ from handloom.models.endpoint import SCRIPTED
 from handloom.redaction import redact
 from handloom.settings import Settings
 from handloom.teams.agent import Agent
-from handloom.teams.app import App
+from handloom.teams.app import App, resources_named
 from handloom.teams.code_executor import CodeExecutor
 from handloom.tools.mcp.toolset import MCPTools
+from handloom.tools.resources import Resource, Resources
 from handloom.user_code.calling import describe
 from handloom_contracts.messages import Message, Usage
 from handloom_contracts.values import Value
 
-Kind = Literal["nats", "model", "mcp", "sandbox"]
+Kind = Literal["nats", "model", "mcp", "sandbox", "resource"]
 
 _SYSTEM = "You are testing a connection. Use your tool, and keep your answer short."
 _QUESTION = Message(role="user", text="What is the code of locker A? Look it up, then tell me.")
@@ -76,6 +77,7 @@ async def check_all(app: App, settings: Settings, timeout: float) -> list[Checke
             *(attempt("model", model.name, _converse(model)) for model in _distinct_models(agents)),
             *(attempt("mcp", t.name, _list_tools(t)) for t in toolsets if isinstance(t, MCPTools)),
             *(attempt("sandbox", executor.name, _start(executor)) for executor in executors),
+            *(attempt("resource", r.name, _open(r)) for r in resources_named(app.nodes.values())),
         )
     finally:
         await close_clients()
@@ -127,6 +129,8 @@ def _gaps(model: Model) -> Iterable[Finding]:
 
 
 async def _list_tools(server: MCPTools) -> list[Finding]:
+    if server.token_secret:
+        return [Finding("warning", "It was not tried, as its token comes with each run.", "")]
     try:
         names = [tool.name for tool in await server.tools()]
     finally:
@@ -134,6 +138,11 @@ async def _list_tools(server: MCPTools) -> list[Finding]:
     if not names:
         return [Finding("warning", "It offers no tools.", "See the server, `only` and `exclude`.")]
     return [Finding("ok", one_line(f"Tools: {', '.join(names)}.", 200), "")]
+
+
+async def _open(resource: Resource) -> list[Finding]:
+    async with Resources().opened([resource]):
+        return [Finding("ok", "It opens.", "")]
 
 
 async def _start(executor: CodeExecutor) -> list[Finding]:

@@ -1,6 +1,6 @@
 """An app: the teams of one file, and the scope of their nodes' names."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 
 from handloom.errors import NotFoundError, UsageError
@@ -48,7 +48,7 @@ class App:
 
     def opened(self, nodes: Iterable[Node]) -> AbstractAsyncContextManager[None]:
         """Opens the resources that these nodes name, and no others."""
-        return self.resources.opened(each for node in nodes for each in _resources_of(node))
+        return self.resources.opened(resources_named(nodes))
 
     def state_type(self, team: str) -> StateType | None:
         member = self.members.get(team)
@@ -89,10 +89,12 @@ class App:
         return self.members[name]
 
 
-def _resources_of(node: Node) -> Iterator[Resource]:
-    for user in node.tools.values() if isinstance(node, ToolUser) else [node]:
-        if isinstance(user, Tool | Function):
-            yield from user.resources.values()
+def resources_named(nodes: Iterable[Node]) -> list[Resource]:
+    named: list[Resource] = []
+    for node in nodes:
+        for user in node.tools.values() if isinstance(node, ToolUser) else [node]:
+            named += user.resources.values() if isinstance(user, Tool | Function) else ()
+    return list(dict.fromkeys(named))
 
 
 def _served(member: Member) -> TeamSpec:

@@ -21,8 +21,8 @@ from handloom.cli.terminal.text import print_json, reserve_stdout, say
 def check(file: str, timeout: int, as_json: bool) -> None:
     """Try what a team file depends on, and say what to fix.
 
-    It tries the NATS server, each model, each MCP server and the sandbox. Each model gets two short
-    calls, which its provider bills. Exits 1 if there is an error.
+    It tries the NATS server, each model, each MCP server, each resource and the sandbox. Each model
+    gets two short calls, which its provider bills. Exits 1 if there is an error.
     """
     import uvloop
 
