@@ -4,10 +4,13 @@ import os
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self, Unpack
 from unittest.mock import patch
+
+from anyio.from_thread import start_blocking_portal
 
 from handloom.bus.local.server import local_server
 from handloom.client import BlockingClient, connect
@@ -17,9 +20,11 @@ from handloom.errors import UsageError
 from handloom.settings import Settings
 from handloom.teams.app import App
 from handloom.teams.member import Member, Node
+from handloom.teams.schedule import Schedule
 from handloom.teams.stand_ins import reached_by_url, stand_in
 from handloom.testing.provider.script import Script
 from handloom.testing.provider.server import ScriptedProvider
+from handloom.testing.time_travel import time_travel
 from handloom.tools.resources import Resource, Resources
 from handloom.worker.service import Serving, hosting
 
@@ -35,7 +40,7 @@ class Harness:
     The script also answers for each `Remote`, as for an agent of that name. `remotes` are members
     to serve in their place instead, each as an app of its own. A `Remote` with a url is really
     called, unless `remotes` has an agent or a function of its name. `resources` replaces resources
-    with values, and any other is opened.
+    with values, and any other is opened. `schedules` fire only during `advance`.
 
     It points the process's environment at its own server and provider, so use one at a time.
     """
@@ -47,9 +52,10 @@ class Harness:
         *,
         remotes: Sequence[Member] = (),
         resources: Mapping[Resource, object] | None = None,
+        schedules: Sequence[Schedule] = (),
     ) -> None:
         self.team = team
-        self._apps = _apps(team, remotes)
+        self._apps = _apps(team, remotes, schedules)
         for app in self._apps:
             app.resources = Resources(resources)
         self.provider = ScriptedProvider(script)
@@ -69,7 +75,11 @@ class Harness:
             ours = {"NATS_URL": url, "HANDLOOM_DATA": data, "HANDLOOM_DRAIN": "0"}
             stack.enter_context(patch.dict(os.environ, kept | ours | self.provider.env, clear=True))
             for app in self._apps:
-                stack.enter_context(Serving(hosting(app, Settings.read(), wait=0)))
+                hosted = hosting(app, Settings.read(), wait=0, scheduling=False)
+                stack.enter_context(Serving(hosted))
+            self._portal = stack.enter_context(start_blocking_portal())
+            travel = self._portal.wrap_async_context_manager(time_travel(self._apps[0]))
+            self._time = stack.enter_context(travel)
             self._client = stack.enter_context(connect())
             self._running = stack.pop_all()
         return self
@@ -93,6 +103,19 @@ class Harness:
         self._verify()
         return result
 
+    @property
+    def now(self) -> datetime:
+        """The time as runs see it."""
+        return self._time.now()
+
+    def advance(self, duration: timedelta | float, *, patience: float = 5) -> None:
+        """Moves time forward. What falls due on the way happens in order, and has come to rest.
+
+        A step that writes nothing for `patience` real seconds counts as hung, and is left behind.
+        """
+        self._portal.call(self._time.advance, duration, patience)
+        self._verify()
+
     def _verify(self) -> None:
         """Reports each fault once."""
         try:
@@ -102,9 +125,9 @@ class Harness:
             self.provider.errors.clear()
 
 
-def _apps(team: Member, remotes: Sequence[Member]) -> list[App]:
+def _apps(team: Member, remotes: Sequence[Member], schedules: Sequence[Schedule]) -> list[App]:
     """The team's own, and one for each remote member, at any depth."""
-    apps = [App(getattr(team, "name", "app"), [team])]
+    apps = [App(getattr(team, "name", "app"), [team], schedules)]
     given = {member.name: member for member in remotes}
     unused = set(given)
     for app in apps:
