@@ -17,6 +17,8 @@ team = Swarm(
     "support",
     [triage, Remote("billing"), Remote("shipping")],
     description="Answers customers.",
+    # Customers see triage's replies as they are written, and none of the departments' talk.
+    speakers=[triage],
     # One budget covers the departments' calls too.
     budget=Budget(model_calls=40),
 )
