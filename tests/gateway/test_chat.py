@@ -8,11 +8,11 @@ import openai
 import pytest
 
 from handloom import Agent, Human, RoundRobin, TextMention, node
-from handloom.gateway.chat.request import ChatMessage
+from handloom.gateway.chat.completions.request import ChatMessage
 from handloom.testing import Call, Fail, Hold, Say
 from handloom_contracts.messages import Media
 from tests.gateway.chatting import PIXEL, say, user
-from tests.gateway.hosting import TOKEN, hosted
+from tests.gateway.hosting import TOKEN, hosted, token_for
 from tests.gateway.teams import cashier, echo
 from tests.support.waiting import until
 
@@ -43,7 +43,7 @@ async def test_streamed_content_is_the_final_output(sdk, serve, provider, client
     result, [choice] = await client.result(completion.thread_id), completion.choices
     assert choice.message.content == result.output == "Short ✓"
     assert (choice.message.role, choice.finish_reason) == ("assistant", "stop")
-    assert choice.message.reasoning_content.endswith("writer: A long draft.\n\nwriter: Short ✓")
+    assert "draft" not in completion.model_dump_json()
     assert completion.usage.total_tokens == result.usage.tokens > 0
 
 
@@ -164,3 +164,72 @@ async def test_a_user_cannot_write_as_the_system(sdk, serve):
 def test_reads_a_data_url_in_any_form(url):
     message = ChatMessage(role="user", content=[{"type": "image_url", "image_url": {"url": url}}])
     assert message.media == [Media(media_type="image/png", base64=PIXEL)]
+
+
+async def streaming(sdk, model, text="Hi.", **options):
+    stream = await sdk.chat.completions.create(
+        model=model, messages=[user(text)], stream=True, **options
+    )
+    async for chunk in stream:
+        if content := chunk.choices[0].delta.content:
+            yield content
+
+
+async def test_a_speakers_answer_streams_as_content(sdk, serve, provider):
+    hold = Hold(after=2)
+    provider.script = {"helper": Say("One two three four.", hold=hold)}
+    await serve(Agent("helper", "gpt-6-luna"))
+    pieces = streaming(sdk, "helper")
+    first = await anext(pieces)
+    hold.release()
+    assert first + "".join([each async for each in pieces]) == "One two three four."
+
+
+async def test_text_before_a_call_is_streamed_and_left_out_of_a_whole_reply(sdk, serve, provider):
+    def look() -> str:
+        """Looks."""
+        return "Internal."
+
+    provider.script = {"helper": [Say("Let me look.", [Call("look")]), "Found."] * 2}
+    await serve(Agent("helper", "gpt-6-luna", tools=[look]))
+    assert "".join([each async for each in streaming(sdk, "helper")]) == "Let me look.\n\nFound."
+    assert await say(sdk, "helper", [], "Hi.") == "Found."
+
+
+async def test_a_call_that_fails_midway_ends_the_stream(sdk, serve, provider, client):
+    hold = Hold(after=2)
+    provider.script = {"helper": [Say("Wrong words all along", hold=hold, error_after=3), "Right."]}
+    await serve(Agent("helper", "gpt-6-luna"))
+    pieces = streaming(sdk, "helper", metadata={"thread_id": "t"})
+    assert (await anext(pieces)).startswith("Wrong")
+    hold.release()
+    with pytest.raises(openai.APIError, match="cut off"):
+        [each async for each in pieces]
+    assert (await client.result("t")).output == "Right."
+
+
+async def test_the_chat_hears_back_after_a_background_approval(sdk, serve, provider, client):
+    provider.script = {"cashier": [Call("refund", {"amount": 5}), "Pending.", "Paid.", "Welcome."]}
+    await serve(cashier([], background=True))
+    named = {"metadata": {"thread_id": "t"}}
+    assert (await say(sdk, "cashier", chat := [], "Refund.", **named)).startswith(
+        "Pending.\n\n(Run"
+    )
+    await client.approve("t", (await client.requests("t"))[0].id)
+    assert await say(sdk, "cashier", chat, "Thanks.", **named) == "Paid.\n\nWelcome."
+
+
+async def test_an_end_user_chats_in_threads_of_their_own(client, serve):
+    await serve(Human("person", answerer="user"), echo)
+    async with (
+        hosted(client, public_teams=("person",)) as url,
+        openai.AsyncOpenAI(base_url=f"{url}/v1", api_key=token_for("alice")) as alice,
+        openai.AsyncOpenAI(base_url=f"{url}/v1", api_key=token_for("bo")) as bo,
+    ):
+        assert [model.id async for model in alice.models.list()] == ["person"]
+        with pytest.raises(openai.NotFoundError):
+            await say(alice, "echo", [], "Hello.")
+        await say(alice, "person", chat := [], "Which city?")
+        # Her mark means nothing in his chat.
+        assert "(Run " in await say(bo, "person", list(chat), "Bergen")
+        assert await say(alice, "person", chat, "Oslo") == "Oslo"

@@ -122,8 +122,8 @@ async def test_a_confirmation_opens_and_closes(client, serve, provider):
     assert statuses(items) == ["running", "completed"]
 
 
-async def test_the_users_own_turn_is_not_echoed_as_the_output(client, serve):
-    team = RoundRobin("chat", [echo, Human("me", answerer="user")], max_turns=2, speakers=[echo])
+async def test_the_users_answer_is_their_own_message(client, serve):
+    team = RoundRobin("chat", [echo, Human("me", answerer="user")], max_turns=3, speakers=[echo])
     await serve(team)
     started = await client.start(team, "Hello.")
     [request] = (await watch(client, started))[-1].requests
@@ -133,6 +133,7 @@ async def test_the_users_own_turn_is_not_echoed_as_the_output(client, serve):
         ("user", "Hello."),
         ("assistant", "Hello."),
         ("user", "Bye."),
+        ("assistant", "Hello."),
     ]
 
 
@@ -153,3 +154,24 @@ async def test_the_user_hears_back_after_a_background_approval(client, serve, pr
 async def test_a_misspelt_view_is_refused(client):
     with pytest.raises(UsageError, match="no view 'users'"):
         client.stream("any", view="users")
+
+
+@pytest.mark.parametrize("options", [{}, {"view": "user"}])
+@pytest.mark.parametrize("method", ["stream", "follow"])
+async def test_a_reader_who_joins_mid_reply_gets_the_text_so_far(client, serve, method, options):
+    done = asyncio.Event()
+
+    @node
+    async def writer(ctx: Context) -> str:
+        ctx.stream("So far")
+        await done.wait()
+        return "So far, so good."
+
+    await serve(writer)
+    started = await client.start(writer, "Hello.")
+    # Nothing more is written between the first reader's text and the second's.
+    for _ in range(2):
+        async with aclosing(getattr(client, method)(started.thread_id, **options)) as news:
+            texts = (item.text async for item in news if hasattr(item, "offset"))
+            assert await asyncio.wait_for(anext(texts), 30) == "So far"
+    done.set()

@@ -81,6 +81,12 @@ class Follower:
             if await self.at_end():
                 raise no_thread(self._thread)
 
+    async def ask_for_text(self) -> None:
+        """Has the workers repeat what they have written so far. Call it once caught up."""
+        if (run := self._log.state.run) and run.working:
+            with suppress(NatsError):
+                await self._bus.nats.publish(self._bus.subjects.joins(self._thread))
+
     async def at_end(self) -> bool:
         self._behind = await self._bus.log.tail(self._thread) > self.sequence
         return not self._behind

@@ -57,6 +57,7 @@ async def of_thread(engine: Engine, thread_id: str) -> AsyncGenerator[News]:
     async with follower.listening([subjects.live(thread_id), subjects.deltas(thread_id)]):
         async for event in follower.stored():
             yield event
+        await follower.ask_for_text()
         while True:
             async for item in follower.news():
                 yield item
@@ -87,6 +88,7 @@ async def _of_run(
         async for event in again.up_to(follower.position):
             if steered.get(event.run, event.run) == tracker.run_id:
                 yield event
+        await follower.ask_for_text()
         async for item in _until_at_rest(follower, tracker, wait):
             yield item
             tracker.runs.clear()

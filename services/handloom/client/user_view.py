@@ -7,7 +7,10 @@ from handloom.client import runs
 from handloom.client.following import Follower, News
 from handloom.client.inspection import loaded
 from handloom.client.threads import erased, no_thread
+from handloom.core.decide import decide
+from handloom.core.thread import Thread
 from handloom.core.views.run_tracker import RunTracker
+from handloom.core.views.status import activity_of
 from handloom.core.views.user.items import UserItem, UserStatus, UserThread
 from handloom.core.views.user.view import UserView, user_thread
 from handloom.engine.engine import Engine
@@ -61,6 +64,7 @@ async def stream(
             if item.run in (run_id, tracker.run_id):
                 yield (last := item)
         items.clear()
+        await follower.ask_for_text()
         while not await runs.at_rest(follower, tracker, wait):
             async for news in follower.news():
                 if not isinstance(news, Delta):
@@ -71,6 +75,33 @@ async def stream(
                         yield (last := item)
     if not isinstance(last, UserStatus) or last.run != tracker.run_id:
         yield view.statuses[tracker.run_id or ""].model_copy(update={"position": view.position})
+
+
+async def until_at_rest(engine: Engine, thread_id: str, after: int) -> AsyncGenerator[UserItem]:
+    """All runs past `after`, until the thread waits or is idle. The last item is its status.
+
+    A chat is owed this: an answer or a message may set off, or wait behind, other runs.
+    """
+    follower, view, log = Follower(engine, thread_id), UserView(after), engine.open(thread_id)
+    subjects, last = engine.bus.subjects, None
+    async with follower.listening([subjects.live(thread_id), subjects.deltas(thread_id)]):
+        while not await follower.at_end():
+            async for event in follower.stored():
+                for item in await _seen(engine, view, event):
+                    yield (last := item)
+        await follower.ask_for_text()
+        while not (_rests(log.state, view.position) and await follower.at_end()):
+            async for news in follower.news():
+                for item in await _seen(engine, view, news):
+                    yield (last := item)
+    if not (status := view.at_rest):
+        raise no_thread(thread_id)
+    if last != status:
+        yield status
+
+
+def _rests(thread: Thread, position: int) -> bool:
+    return thread.position == position and activity_of(thread) != "running" and not decide(thread)
 
 
 def _begin(engine: Engine, thread_id: str, run_id: str | None) -> tuple[Follower, RunTracker]:

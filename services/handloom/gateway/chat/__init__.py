@@ -1,1 +1,4 @@
-"""Teams as models, in the form of OpenAI's Chat Completions."""
+"""Teams behind chat protocols: OpenAI's Chat Completions, AG-UI and the AI SDK's message stream.
+
+Each encodes the user view, and speaks for the user whatever its token.
+"""

@@ -8,32 +8,32 @@ from sse_starlette import EventSourceResponse
 from handloom.bus.registry import Deployment
 from handloom.gateway.access import Rule, allow
 from handloom.gateway.bodies import JsonRoute
-from handloom.gateway.chat import reply, turn
-from handloom.gateway.chat.reply import Json
-from handloom.gateway.chat.request import ChatRequest
+from handloom.gateway.chat.completions import reply, turn
+from handloom.gateway.chat.completions.reply import Json
+from handloom.gateway.chat.completions.request import ChatRequest
 from handloom.gateway.hangups import while_connected
-from handloom.gateway.parameters import Connected, Id, Traceparent
+from handloom.gateway.parameters import Id, Scoped, Traceparent
 from handloom.gateway.streams import DESCRIBED
 
 router = APIRouter(tags=["openai"], route_class=JsonRoute)
 
 
 @router.get("/models")
-@allow(Rule.STAFF)
-async def list_models(client: Connected) -> Json:
+@allow(Rule.SIGNED_IN)
+async def list_models(client: Scoped) -> Json:
     return {"object": "list", "data": [_model(each) for each in await client.teams()]}
 
 
 @router.get("/models/{model}")
-@allow(Rule.STAFF)
-async def get_model(client: Connected, model: Id) -> Json:
+@allow(Rule.SIGNED_IN)
+async def get_model(client: Scoped, model: Id) -> Json:
     return _model(await client.team(model))
 
 
 @router.post("/chat/completions", response_model=None, responses=DESCRIBED)
-@allow(Rule.OPERATORS)
+@allow(Rule.WRITERS)
 async def complete_chat(
-    client: Connected, request: Request, chat: ChatRequest, traceparent: Traceparent = None
+    client: Scoped, request: Request, chat: ChatRequest, traceparent: Traceparent = None
 ) -> Json | EventSourceResponse:
     begun = await turn.begin(client, chat, traceparent)
     if not chat.stream:

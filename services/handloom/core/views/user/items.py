@@ -34,6 +34,7 @@ class UserMessage(_Item):
 
     kind: Literal["message"] = "message"
     id: str
+    """It begins with the position at which the message began."""
     role: Literal["user", "assistant"]
     agent: str | None = None
     """The speaker. The output of a team has none."""
@@ -41,6 +42,8 @@ class UserMessage(_Item):
     """For a structured value, its JSON."""
     data: JsonValue = None
     media: tuple[Media, ...] = ()
+    interim: bool = False
+    """The speaker wrote it on the way to its answer, before it called a tool or handed off."""
     cut_short: bool = False
     time: datetime
 
@@ -71,6 +74,8 @@ class UserRequest(_Item):
     """The question only repeats the message before it, so a chat need not show it again."""
     tool: str = ""
     arguments: JsonValue = None
+    background: bool = False
+    """The conversation goes on while it is open."""
     forked: bool = False
     """The thread is a fork of another, which may have made the same call."""
     expires: datetime | None = None
@@ -100,6 +105,8 @@ class UserStatus(_Item):
     status: PlainStatus
     requests: tuple[UserRequest, ...] = ()
     """If the run waits or has ended, all that the thread is still asking the user."""
+    awaits_staff: bool = False
+    """If the run waits or has ended, whether a call waits for staff in the background."""
 
 
 UserItem = Annotated[

@@ -43,16 +43,10 @@ class Replies:
         self._shown: set[str] = set()
         """Digests of the replies that the user has had, so that the output repeats none."""
         self._files: set[str] = set()
-        self._own_turns: set[str] = set()
-        """The tasks in which the user speaks, as a member of the team."""
-
-    @property
-    def writing(self) -> bool:
-        return bool(self._drafts)
 
     def reads(self, event: Event[facts.Fact]) -> bool:
-        """Whether the user may have had, or may be given, the event's message."""
-        return bool(self._speaker(event.task)) or event.task in self._own_turns
+        """Whether the user may be given the event's message."""
+        return bool(self._speaker(event.task))
 
     def add(self, event: Event[facts.Fact]) -> Iterator[UserMessage | UserText | UserFile]:
         fact = event.data
@@ -65,11 +59,6 @@ class Replies:
             output = fact.message if fact.status == "completed" else None
             if output and not _is_empty(output) and _digest(output) not in self._shown:
                 yield message_of(event, "assistant", output)
-        elif isinstance(fact, facts.Asked) and fact.audience == facts.USER and not fact.tool:
-            self._own_turns.add(event.task)
-        elif event.task in self._own_turns:
-            if isinstance(fact, facts.Replied) and fact.message:
-                self._shown.add(_digest(fact.message))
         elif speaker := self._speaker(event.task):
             yield from self._of_speaker(event, speaker)
         if fact.next and (speaker := self._speaker(fact.next.task)):
@@ -125,6 +114,7 @@ def message_of(
         text=message.content,
         data=message.data,
         media=message.media,
+        interim=isinstance(event.data, facts.ModelReplied),
         cut_short=message.failed,
         time=event.time,
     )

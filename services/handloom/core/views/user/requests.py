@@ -34,6 +34,10 @@ class Requests:
         return tuple(each.shown for each in self._open.values() if each.shown)
 
     @property
+    def awaits_staff(self) -> bool:
+        return any(each.background and not each.shown for each in self._open.values())
+
+    @property
     def wait(self) -> PlainStatus:
         """Whom a paused run waits for."""
         blocking = [each for each in self._open.values() if not each.background]
@@ -94,6 +98,7 @@ def _request(event: Event[facts.Fact], asked: facts.Asked, last_said: str) -> Us
         repeats=is_question and text == last_said,
         tool="" if is_question else asked.tool,
         arguments=None if is_question else asked.message.data,
+        background=bool(asked.background),
         forked=bool(event.forked_from or asked.forked_from),
         expires=expiry(cast("Event[facts.Asked]", event)),
     )

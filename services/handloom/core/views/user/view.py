@@ -32,14 +32,17 @@ class UserView:
         self._replies: Replies | None = None
         """Of the run that started last."""
         self._requests = Requests()
-        self._last_said = ""
+        self._last_said = self._rested = ""
         self.statuses: dict[str, UserStatus] = {}
         """The latest of each run."""
 
     @property
-    def writing(self) -> bool:
-        """Whether a speaker may be in the middle of a reply."""
-        return bool(self._replies and self._replies.writing)
+    def at_rest(self) -> UserStatus | None:
+        """Of the run that paused or ended last, with what the thread is asking the user now."""
+        if not self._rested:
+            return None
+        status = self._status(self._rested, self.statuses[self._rested].status)
+        return status.model_copy(update={"position": self.position})
 
     def reads(self, event: Event[facts.Fact]) -> bool:
         """Whether `add` needs the event's large values loaded."""
@@ -54,6 +57,8 @@ class UserView:
             pieces = self._replies.delta(news) if self._replies else ()
             return [each.model_copy(update={"position": self.position}) for each in pieces]
         self.position = news.position
+        if isinstance(news.data, facts.RunPaused | facts.RunEnded):
+            self._rested = news.run
         items = [*self._said(news), *self._changed_statuses(news)]
         for item in items:
             if isinstance(item, UserMessage):
@@ -86,11 +91,15 @@ class UserView:
 
     def _changed_statuses(self, event: Event[facts.Fact]) -> Iterator[UserStatus]:
         for run_id, status in self._statuses_after(event).items():
-            requests = () if status in _BUSY else self._requests.for_user
-            new = UserStatus(run=run_id, status=status, requests=requests)
-            if self.statuses.get(run_id) != new:
+            if self.statuses.get(run_id) != (new := self._status(run_id, status)):
                 self.statuses[run_id] = new
                 yield new
+
+    def _status(self, run_id: str, status: PlainStatus) -> UserStatus:
+        if status in _BUSY:
+            return UserStatus(run=run_id, status=status)
+        requests, staff = self._requests.for_user, self._requests.awaits_staff
+        return UserStatus(run=run_id, status=status, requests=requests, awaits_staff=staff)
 
     def _statuses_after(self, event: Event[facts.Fact]) -> dict[str, PlainStatus]:
         queued: dict[str, PlainStatus] = dict.fromkeys(self._queued, "queued")

@@ -1,18 +1,16 @@
 """Reads a chat as a task. Settings of a model, such as `temperature` and `tools`, are ignored."""
 
 import re
-from base64 import b64encode
 from typing import Literal
-from urllib.parse import unquote, unquote_to_bytes
 
-from pydantic import ValidationError
+from pydantic import Field
 
-from handloom.errors import UsageError, problems
-from handloom.gateway.chat.marks import unmarked
+from handloom.errors import UsageError
+from handloom.gateway.chat.completions.marks import unmarked
+from handloom.gateway.chat.media import media_at
 from handloom_contracts.messages import Media
 from handloom_contracts.values import Value
 
-_DATA_URL = re.compile(r"data: *([\w.+-]+/[\w.+-]+) *(;[^,]*)?,", re.IGNORECASE)
 _ROLE_TAG = re.compile(r"<(?=\s*+/?\s*+(?:system|developer|user|assistant|tool|function)\b)", re.I)
 
 
@@ -48,8 +46,8 @@ class ChatMessage(Value):
 
     @property
     def media(self) -> list[Media]:
-        images = [_media(p.image_url.url, None) for p in self.parts if p.image_url]
-        return images + [_media(p.file.file_data, p.file.filename) for p in self.parts if p.file]
+        images = [media_at(p.image_url.url) for p in self.parts if p.image_url]
+        return images + [media_at(p.file.file_data, p.file.filename) for p in self.parts if p.file]
 
 
 class StreamOptions(Value):
@@ -69,6 +67,8 @@ class ChatRequest(Value):
     stream_options: StreamOptions | None = None
     metadata: Metadata | None = None
     n: Literal[1] | None = None
+    secrets: dict[str, str] = Field(default={}, repr=False)
+    """Become the run's `ctx.secrets`."""
 
     @property
     def thread_id(self) -> str | None:
@@ -105,17 +105,3 @@ def _quoted(message: ChatMessage) -> str:
 def _escaped(text: str) -> str:
     """Keeps a user from closing their own message, and writing one as the system."""
     return _ROLE_TAG.sub("&lt;", text)
-
-
-def _media(url: str, name: str | None) -> Media:
-    if not (found := _DATA_URL.match(url)):
-        raise UsageError("Send images and files as base64 `data:` URLs. No address is fetched.")
-    data = url[found.end() :]
-    if "base64" in (found[2] or "").lower().replace(" ", "").split(";"):
-        data = "".join(unquote(data).split())
-    else:
-        data = b64encode(unquote_to_bytes(data)).decode()
-    try:
-        return Media(media_type=found[1].lower(), base64=data, name=name)
-    except ValidationError as error:
-        raise UsageError(f"Correct the `data:` URL: {problems(error)}") from None

@@ -1,0 +1,1 @@
+"""Teams behind `useChat` of the Vercel AI SDK, in its UI message stream."""

@@ -1,0 +1,1 @@
+"""Teams as models, in the form of OpenAI's Chat Completions."""
