@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from datetime import datetime
 
 from handloom.client import runs
 from handloom.client.following import Follower, News
@@ -27,14 +28,19 @@ def is_chosen(view: str | None) -> bool:
 
 
 async def whole(engine: Engine, thread_id: str) -> UserThread:
+    if not (items := [item for _, item in await history(engine, thread_id)]):
+        raise no_thread(thread_id)
+    return user_thread(thread_id, items)
+
+
+async def history(engine: Engine, thread_id: str) -> list[tuple[datetime, UserItem]]:
+    """Every item so far, each with the time of its event."""
     follower, view = Follower(engine, thread_id), UserView()
-    items: list[UserItem] = []
+    items: list[tuple[datetime, UserItem]] = []
     while not await follower.at_end():
         async for event in follower.stored():
-            items += await _seen(engine, view, event)
-    if not follower.position:
-        raise no_thread(thread_id)
-    return user_thread(thread_id, follower.position, items)
+            items += ((event.time, item) for item in await _seen(engine, view, event))
+    return items
 
 
 async def follow(engine: Engine, thread_id: str, after: int) -> AsyncGenerator[UserItem]:

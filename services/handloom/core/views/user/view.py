@@ -119,7 +119,7 @@ class UserView:
         return {}
 
 
-def user_thread(thread_id: str, position: int, items: list[UserItem]) -> UserThread:
+def user_thread(thread_id: str, items: list[UserItem]) -> UserThread:
     """The thread as it stands after all its `items`."""
     kept: dict[tuple[str, str], UserMessage | UserRequest | UserFile] = {}
     statuses: dict[str, PlainStatus] = {}
@@ -137,7 +137,7 @@ def user_thread(thread_id: str, position: int, items: list[UserItem]) -> UserThr
     status = statuses.get(current, "queued")
     return UserThread(
         thread_id=thread_id,
-        position=position,
+        position=items[-1].position,
         run_id=current,
         status=status,
         progress="" if status in _OVER else progress.get(current, ""),
