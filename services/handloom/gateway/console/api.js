@@ -41,6 +41,14 @@ export async function get(address, query = {}) {
 export const post = async (address, body = {}) =>
   (await send(address, { method: "POST", body: JSON.stringify(body) })).json();
 
+/** Saves a file. Its own type is dropped, so that the browser never shows it with our origin. */
+export async function download({ thread_id, id, name }) {
+  const content = await (await send(path`threads/${thread_id}/files/${id}`)).arrayBuffer();
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** Calls `work` every so often while the tab is in view, until `signal` is aborted. */

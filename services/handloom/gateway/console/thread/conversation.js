@@ -1,5 +1,6 @@
 // Draws a transcript. Only its latest items are in the page, and nested teams are folded.
 
+import { download } from "../api.js";
 import { h, icon, keyed, slot } from "../dom.js";
 import { clock, count, duration, hue, json, memberAt, parse, words } from "../format.js";
 import { markdown } from "../markdown.js";
@@ -64,6 +65,12 @@ const NOTES = {
 };
 
 const chips = (names) => names.map((name) => h("span.chip", name));
+const saveButtons = (files = []) =>
+  files.map((file) => {
+    const onclick = () => download(file).catch((error) => (button.textContent = error.message));
+    const button = h("button.chip", { type: "button", onclick }, `Save ${file.name}`);
+    return button;
+  });
 const prose = (text, structured) => (structured ? pre(indented(text)) : clipped(text, markdown));
 
 const DRAW = {
@@ -75,7 +82,7 @@ const DRAW = {
       queued && badge("queued"),
     ),
 
-  reply: ({ agent, model, time, text, structured, attachments, writing }) =>
+  reply: ({ agent, model, time, text, structured, attachments, files, writing }) =>
     h(
       "article.reply",
       { style: hue(agent), "aria-busy": String(Boolean(writing)) },
@@ -83,7 +90,7 @@ const DRAW = {
       h("header", h("b", agent), model && h("span.chip", model), h("time", clock(time))),
       writing && !text
         ? h("div.thinking", "Thinking")
-        : h("div", prose(text, structured), chips(attachments)),
+        : h("div", prose(text, structured), chips(attachments), saveButtons(files)),
     ),
 
   note(item) {
@@ -106,6 +113,7 @@ const DRAW = {
       h("span", item.agent),
       h("code", tool),
       edited && h("span.chip", "edited"),
+      saveButtons(item.files),
       h("span.preview.mono", (edited ?? item.arguments).slice(0, 200)),
       h("span", { "data-icon": mark }, icon(mark)),
     ];
