@@ -159,6 +159,7 @@ def overview(thread: Snapshot) -> Iterator[RenderableType]:
     for message in thread.messages:
         yield heading(message.agent, message.model)
         attachments = [media.name or media.media_type for media in message.media]
+        attachments += [file.name for file in message.files]
         yield from said(message.content, message.agent, attachments, message.failed)
     if thread.state:
         yield Text("\nstate", "bold")

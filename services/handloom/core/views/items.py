@@ -11,6 +11,7 @@ from pydantic import Discriminator
 class Download:
     """A file for the user, without its content."""
 
+    thread_id: str
     id: str
     name: str
     size: int

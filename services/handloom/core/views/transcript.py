@@ -169,7 +169,8 @@ class Transcript:
     def _call_finished(self, event: Event[facts.ToolFinished]) -> None:
         fact = event.data
         self._progress.pop(event.task, None)
-        result, failed, files = fact.message.content, fact.message.failed, _files(fact.message)
+        result, failed = fact.message.content, fact.message.failed
+        files = _files(event.thread, fact.message)
         # The call is kept, as a retry may finish it again. Its result may be large, and is not.
         if (call := self._calls.get(fact.call)) and isinstance(call.content, ToolCall):
             finished = replace(call.content, result=result, failed=failed, files=files)
@@ -226,7 +227,8 @@ class Transcript:
             return
         draft = self._drafts.pop(event.task, None)
         model = draft.content.model if draft and isinstance(draft.content, Reply) else message.model
-        reply = Reply(model, *_parts(message), cut_short=message.failed, files=_files(message))
+        files = _files(event.thread, message)
+        reply = Reply(model, *_parts(message), cut_short=message.failed, files=files)
         item = self._put(event, reply, draft.id if draft else None)
         # A nested team is folded away, so its last reply does not stand for the run's answer.
         self._last_said = "" if item.parent else reply.text
@@ -265,8 +267,8 @@ def _parts(message: Message) -> tuple[str, bool, tuple[str, ...]]:
     return message.content, structured, tuple(m.name or m.media_type for m in message.media)
 
 
-def _files(message: Message) -> tuple[Download, ...]:
-    return tuple(Download(file.id, file.name, file.size) for file in message.files)
+def _files(thread_id: str, message: Message) -> tuple[Download, ...]:
+    return tuple(Download(thread_id, file.id, file.name, file.size) for file in message.files)
 
 
 _RULES: dict[type, Any] = {
