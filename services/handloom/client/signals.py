@@ -12,7 +12,7 @@ from handloom.core.thread import Proposal
 from handloom.engine.engine import Engine
 from handloom.engine.packing import pack
 from handloom.errors import ConflictError
-from handloom.user_code.options import checked_name
+from handloom.teams.waits import checked_signal
 from handloom.user_code.values import as_message
 from handloom_contracts.facts import Signalled, Withdrawn
 from handloom_contracts.requests import Started
@@ -22,7 +22,7 @@ async def signal(
     engine: Engine, thread_id: str, name: str, data: object, id: str | None, run_id: str | None
 ) -> Started:
     fact = Signalled(
-        name=checked_name(name),
+        name=checked_signal(name),
         id=secrets.token_hex(8) if id is None else checked_id(id, "signal's id"),
         message=None if data is None else as_message("user", data),
     )

@@ -3,10 +3,11 @@
 from datetime import timedelta
 
 from handloom.core.step import Step
+from handloom.errors import UsageError
 from handloom.teams.control_tools import Scope, Waiting
 from handloom.teams.member import CallingNode, Member, Results, name_of
 from handloom.user_code.context import Context
-from handloom.user_code.options import checked_name, checked_seconds
+from handloom.user_code.options import checked_seconds, is_name_character
 from handloom.user_code.values import as_message
 from handloom_contracts.facts import Called, Failed, HandedOff, Handoff, Outcome, Replied
 
@@ -63,9 +64,24 @@ def wait_for(
     signal: str, *, timeout: Duration | None = None, name: str = "", description: str = ""
 ) -> Waiting:
     """A tool that waits for a signal. Its result is the signal's data, or an error at `timeout`."""
-    seconds = None if timeout is None else _seconds(checked_name(signal), timeout)
+    signal = checked_signal(signal)
+    seconds = None if timeout is None else _seconds(signal, timeout)
     description = description or f"Wait until the signal {signal} arrives."
-    return Waiting(name or f"wait_for_{signal}", description, checked_name(signal), seconds)
+    return Waiting(name or f"wait_for_{signal}", description, signal, seconds)
+
+
+def checked_signal(name: object) -> str:
+    """Unlike a member's name, it may have dots, as a webhook's `payment.received` does."""
+    if not (
+        isinstance(name, str)
+        and 0 < len(name) <= 48
+        and all(is_name_character(c) or c == "." for c in name)
+    ):
+        raise UsageError(
+            f"{name!r:.80} is not a valid name for a signal. Use at most 48 letters, digits, dots, "
+            "hyphens and underscores."
+        )
+    return name
 
 
 def _seconds(owner: str, duration: Duration) -> float | None:
