@@ -1,0 +1,3 @@
+.PHONY: test-schedules
+test-schedules: $(READY)
+	$(BIN)/pytest --quiet tests/schedules/replicas_suite.py
