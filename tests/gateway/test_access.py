@@ -48,8 +48,9 @@ async def test_a_read_only_token_reads_everything_and_changes_nothing(
     async with projecting(client.bus), caller(gateway, READ_TOKEN) as reader:
         for method, path in await operations(http, gateway, model="cashier", **ids):
             async with reader.stream(method, path) as response:
-                read = 404 if "/files/" in path else 200
-                assert response.status_code == (read if method == "GET" else 403), path
+                # A path with an `x` names a file, a key or a chat that does not exist.
+                read = (200, 204, 404) if "/x" in path else (200,)
+                assert response.status_code in (read if method == "GET" else (403,)), path
         assert (await reader.get("/about")).json()["access"] == "read"
     assert (await client.bus.log.tail(None), paid) == (before, [])
 

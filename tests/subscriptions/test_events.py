@@ -5,7 +5,7 @@ from faststream import Depends, FastStream
 from opentelemetry.sdk.trace import TracerProvider
 
 from handloom import ConflictError, Event, Subscriptions, UsageError
-from handloom_contracts.facts import Outcome, Replied, RunEnded, RunRequested
+from handloom_contracts.facts import Erased, Outcome, Replied, RunEnded, RunRequested
 from tests.subscriptions.common import caught_up, consumers, pair
 from tests.support.waiting import events_of, until
 
@@ -138,3 +138,23 @@ def test_a_mistake_shows_at_once(annotation, options, complaint):
     collect(events, Event, "first")
     with pytest.raises(UsageError, match=complaint):
         collect(events, annotation, **options)
+
+
+async def test_filters_by_owner_and_labels(listen, run, client):
+    events = Subscriptions()
+    hers = collect(events, Event[RunEnded | Erased], "hers", user="alice")
+    paying = collect(events, Event[RunEnded], "paying", labels={"plan": "pro & more"})
+    await listen(events)
+    await run(pair, thread_id="a", user="alice", labels={"plan": "free"})
+    await run(pair, thread_id="b", user="bob", labels={"plan": "pro & more", "lang": "fr"})
+    await run(pair, thread_id="c")
+    await caught_up(client, "hers")
+    await client.erase("a")
+    await caught_up(client, "hers")
+    await caught_up(client, "paying")
+
+    assert [(event.thread, event.data.type) for event in hers] == [
+        ("a", "run_ended"),
+        ("a", "erased"),
+    ]
+    assert [(event.user, event.labels["lang"]) for event in paying] == [("bob", "fr")]

@@ -129,7 +129,8 @@ class IssuerKeys:
             async with httpx2.AsyncClient(timeout=5) as http:
                 address = (await http.get(discovery)).raise_for_status().json()["jwks_uri"]
                 keys = jwt.PyJWKSet((await http.get(address)).raise_for_status().json()["keys"])
-        except (httpx2.HTTPError, jwt.PyJWTError, ValueError, LookupError, TypeError) as error:
+        except Exception as error:
+            # Whatever the issuer sent, the last good keys go on serving.
             logger.warning("Cannot fetch the keys that %s names: %r", discovery, error)
             self._failed = True
         else:
