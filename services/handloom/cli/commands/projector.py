@@ -1,6 +1,7 @@
 """`projector`, `threads` and `rebuild`."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -49,18 +50,12 @@ def projector(health_host: str, health_port: int | None) -> None:
 @options.as_json
 def threads(as_json: bool, label: tuple[str, ...], **query: Any) -> None:
     """List threads, newest first."""
-    from handloom.bus.bus import open_bus
     from handloom.cli.processes.event_loop import with_client
-    from handloom.projector import projecting
-    from handloom.settings import Settings
 
     query["labels"] = parsing.labels_of(label)
 
     async def body(client: "Client") -> "Page[ThreadSummary]":
-        if Settings.read().nats_url:
-            # Only its own projector answers, so that a deployment's threads are not copied here.
-            return await client.threads(**query)
-        async with open_bus(client.settings) as bus, projecting(bus):
+        async with projected(client):
             return await client.threads(**query)
 
     page = with_client(body)
@@ -96,6 +91,20 @@ def _cost(usage: "Usage") -> str:
     if usage.unpriced_calls:
         parts.append(f"{usage.unpriced_calls} unpriced")
     return " + ".join(parts) or "-"
+
+
+@asynccontextmanager
+async def projected(client: "Client") -> AsyncIterator[None]:
+    """Runs a projector for the local server. A deployment's threads are not copied here."""
+    from handloom.bus.bus import open_bus
+    from handloom.projector import projecting
+    from handloom.settings import Settings
+
+    if Settings.read().nats_url:
+        yield
+        return
+    async with open_bus(client.settings) as bus, projecting(bus):
+        yield
 
 
 COMMANDS = [projector, threads, rebuild]
