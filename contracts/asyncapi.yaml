@@ -23,7 +23,7 @@ channels:
       by:
         description: The agent that the event is about, or `_`.
       to:
-        description: 'Who must act on it: `<app>~<node>`, `_control` for any worker, or `_`.'
+        description: 'Who must act on it: `<app>~<node>`, `_control~<app>`, `_control` or `_`.'
     messages:
       run_requested:
         $ref: '#/components/messages/run_requested'
@@ -122,7 +122,7 @@ channels:
       by:
         description: The agent that the event is about, or `_`.
       to:
-        description: 'Who must act on it: `<app>~<node>`, `_control` for any worker, or `_`.'
+        description: 'Who must act on it: `<app>~<node>`, `_control~<app>`, `_control` or `_`.'
     messages:
       run_requested:
         $ref: '#/components/messages/run_requested'

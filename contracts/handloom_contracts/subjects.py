@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 NOBODY = "_"
 ANY = "*"
 CONTROL = "_control"
-"""The address that all workers share."""
+"""The address that all workers share, for inputs that concern no app. 0.1 sent all there."""
 COPY = "copy"
 """The type token of events copied by a fork or an import. Nobody acts on those."""
 

@@ -35,7 +35,7 @@ async def test_a_hop_between_functions_is_one_append(run, client):
     team = RoundRobin("ring", [counter(name, []) for name in "abc"], max_turns=6)
     events = await events_of(client, (await run(team)).thread_id)
     assert [(e.data.type, e.to) for e in events] == [
-        ("run_requested", "_control"),
+        ("run_requested", "_control~ring"),
         ("run_started", "ring~a"),
         *(("replied", f"ring~{name}") for name in "bcabc"),
         ("replied", None),
@@ -86,7 +86,8 @@ async def test_a_deleted_consumer_comes_back_and_repeats_no_work(run, client):
     calls = []
     team = counter("solo", calls)
     await run(team, thread_id="t")
-    await client.bus.js.api(f"CONSUMER.DELETE.{client.bus.log.stream}.solo~solo")
+    release = (await client.team("solo")).release
+    await client.bus.js.api(f"CONSUMER.DELETE.{client.bus.log.stream}.solo~solo~{release}")
     assert (await run(team, thread_id="t")).status == "completed"
     assert (len(calls), len(await events_of(client, "t", RunEnded))) == (2, 2)
 

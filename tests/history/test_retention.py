@@ -50,9 +50,9 @@ async def test_only_threads_that_are_old_and_finished_go(run, client):
     await client.fork("waiting", None, "waiting fork")
     threads = ("finished", "fork", "waiting", "waiting fork")
 
-    await Retention(client.engine, 1).sweep()
+    await Retention(client.engine, "echo", 1).sweep()
     assert await erased(client, *threads) == []
-    retention = Retention(client.engine, AN_INSTANT)
+    retention = Retention(client.engine, "echo", AN_INSTANT)
     await retention.sweep()
     assert await erased(client, *threads) == ["finished", "fork"]
 
@@ -72,6 +72,6 @@ async def test_a_run_that_starts_at_the_last_moment_keeps_its_thread(run, client
         return await append(events, after)
 
     monkeypatch.setattr(client.bus.log, "append", overtaken)
-    await Retention(client.engine, AN_INSTANT).sweep()
+    await Retention(client.engine, "echo", AN_INSTANT).sweep()
     snapshot = await client.snapshot("t")
     assert (snapshot.status, snapshot.messages[0].text) == ("waiting", "First.")

@@ -17,6 +17,7 @@ from handloom.bus.log import Log
 from handloom.bus.parked import Parked
 from handloom.bus.periodic import every
 from handloom.bus.registry import Registry
+from handloom.bus.releases import Releases
 from handloom.bus.server import connection, streams
 from handloom.bus.timers import Timers
 from handloom.errors import UnavailableError, UsageError
@@ -52,6 +53,9 @@ class Bus:
     def ready(self) -> bool:
         """Whether it is connected, and writes are not known to be failing."""
         return self.js.ready
+
+    def releases(self, app: str) -> Releases:
+        return Releases(self.js, self.subjects, app)
 
     async def watch(self) -> NoReturn:
         """Waits until the connection is closed for good, and raises the reason."""

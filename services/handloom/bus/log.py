@@ -1,13 +1,15 @@
 """The event stream: compare-and-append on a thread, and reading it back."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import NamedTuple
+
+from nats.js.api import ConsumerInfo
 
 from handloom.bus.appender import Appender
 from handloom.bus.jetstream.api import EXPECTED, PAGE_BYTES, JetStream, Stored
 from handloom.bus.jetstream.channel import tolerating
-from handloom.bus.queue import consumer_name
+from handloom.bus.queue import node_consumer
 from handloom.bus.thread_reader import ThreadReader
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Erased, Fact
@@ -78,14 +80,47 @@ class Log:
         state = (await self._js.manager.stream_info(self.stream)).state
         return Extent(state.messages, state.last_seq)
 
-    async def backlog(self, to: str) -> tuple[int, int]:
-        """How many of an address's work items are untaken, and how many are in hand."""
+    async def consumer(self, to: str, release: str | None = None) -> ConsumerInfo | None:
         with tolerating(_NO_CONSUMER):
-            info = await self._js.manager.consumer_info(self.stream, consumer_name(to))
-            return info.num_pending, info.num_ack_pending
+            name = node_consumer(to, release)
+            found: ConsumerInfo = await self._js.manager.consumer_info(self.stream, name)
+            return found
+        return None
+
+    async def consumer_start(self, to: str, release: str, others: Iterable[str | None]) -> int:
+        """The sequence at which a release's consumer begins, or 0 for the start of the log.
+
+        No release acknowledges an item before it is done, so a new one begins past them all.
+        """
+        if own := await self.consumer(to, release):
+            return own.config.opt_start_seq or 0
+        found = await asyncio.gather(*(self.consumer(to, other) for other in others))
+        return max((_first_unfinished(each) for each in found if each), default=0)
+
+    async def remove_consumers(self, to: str, releases: Iterable[str | None]) -> None:
+        for release in releases:
+            if await self.consumer(to, release):
+                with tolerating(_NO_CONSUMER):
+                    await self._js.api(
+                        f"CONSUMER.DELETE.{self.stream}.{node_consumer(to, release)}"
+                    )
+
+    async def backlog(self, to: str, releases: Iterable[str | None] = (None,)) -> tuple[int, int]:
+        """How many of an address's work items are untaken, and how many are in hand.
+
+        It asks the first of `releases` that has a consumer.
+        """
+        for release in releases:
+            if info := await self.consumer(to, release):
+                return info.num_pending or 0, info.num_ack_pending or 0
         # It has never been served, so all that was addressed to it is waiting.
         stream = await self._js.manager.stream_info(self.stream, self._subjects.event(None, to=to))
         return sum((stream.state.subjects or {}).values()), 0
+
+
+def _first_unfinished(consumer: ConsumerInfo) -> int:
+    acknowledged = consumer.ack_floor.stream_seq if consumer.ack_floor else 0
+    return max(acknowledged + 1, consumer.config.opt_start_seq or 0)
 
 
 def subject_of(event: Event[Fact]) -> EventSubject:

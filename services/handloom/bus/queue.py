@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any
@@ -13,6 +13,7 @@ from nats.errors import Error as NatsError
 from pydantic_core import to_json
 
 from handloom.bus.jetstream import JetStream, Stored
+from handloom.bus.jetstream.channel import RefusedError
 from handloom.bus.leases import LeaseRenewer
 from handloom.errors import HandloomError
 from handloom_contracts.subjects import token
@@ -72,8 +73,10 @@ class Queue:
         handle: Callable[[Delivery], Coroutine[Any, Any, None]],
         capacity: int,
         config: Mapping[str, Any] | None = None,
+        begin: Callable[[], Awaitable[int]] | None = None,
     ) -> None:
-        """`config` overrides the consumer's settings."""
+        """`config` overrides the consumer's settings. `begin` gives its first sequence, or 0."""
+        self._begin = begin
         self.name, self.stream, self._config = consumer_name(name), stream, config or {}
         self.running: dict[int, asyncio.Task[None]] = {}
         """The handlers at work, by stream sequence."""
@@ -113,9 +116,20 @@ class Queue:
             "max_ack_pending": 1_000_000,
             **self._config,
         }
-        granted = await self._js.put_consumer(self.stream, config)
+        granted = await self._put(config)
         self._largest_pull = granted.get("max_batch") or self._capacity
         self._healthy = True
+
+    async def _put(self, config: dict[str, Any]) -> dict[str, Any]:
+        first = await self._begin() if self._begin else 0
+        start = {"deliver_policy": "by_start_sequence", "opt_start_seq": first} if first else {}
+        try:
+            return await self._js.put_consumer(self.stream, config | start)
+        except RefusedError:
+            # Another replica may just have created it, with another first sequence.
+            if not self._begin or await self._begin() == first:
+                raise
+        return await self._put(config)
 
     async def _pull(self) -> None:
         subject = f"{self._js.prefix}.CONSUMER.MSG.NEXT.{self.stream}.{self.name}"

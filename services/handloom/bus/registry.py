@@ -2,6 +2,7 @@
 
 from base64 import b64decode
 from contextlib import suppress
+from typing import Self
 
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -9,12 +10,14 @@ from pydantic_core import from_json
 from handloom.bus.jetstream import EXPECTED, JetStream
 from handloom.bus.jetstream.channel import LOST_RACE, tolerating
 from handloom.errors import ConflictError, NotFoundError, UnreadableError
+from handloom_contracts.releases import Release
 from handloom_contracts.subjects import ANY, Subjects, token
 from handloom_contracts.topology import TeamSpec
 from handloom_contracts.values import Value
 
 HEARTBEAT = 3.0
 _PRESENCE_TTL = "10s"
+_BRIEFLY = {"Nats-TTL": "1s"}
 
 
 class Deployment(Value):
@@ -27,10 +30,18 @@ class Deployment(Value):
     format: int = 1
     """The newest format of events that its workers read."""
 
+    @classmethod
+    def of(cls, release: Release, team: TeamSpec) -> Self:
+        return cls(app=release.app, team=team, release=release.name, format=release.format)
+
 
 class Replica(Value):
     id: str
     app: str
+    release: str | None = None
+    """None for a worker of Handloom 0.1."""
+    digest: str = ""
+    """Of its code. It is also the release's name, unless that was given one."""
     nodes: tuple[str, ...]
     """The nodes that it hosts."""
     teams: tuple[str, ...]
@@ -46,15 +57,22 @@ class Registry:
         self._js, self._subjects = js, subjects
         self.stream = subjects.store("registry")
 
-    async def deploy(self, deployment: Deployment, *, take_over: bool) -> None:
+    async def claim(self, deployment: Deployment, *, take_over: bool) -> None:
+        """Like `deploy`, but a team that is the app's already stays as it is."""
+        await self.deploy(deployment, take_over=take_over, replace=False)
+
+    async def deploy(
+        self, deployment: Deployment, *, take_over: bool, replace: bool = True
+    ) -> None:
         """With `take_over`, a team's name may be taken from an app that has no live worker."""
         name, subject = deployment.team.name, self._subject("team", deployment.team.name)
         body = deployment.model_dump_json(exclude_defaults=True).encode()
         while True:
             last = await self._js.last(self.stream, subject)
-            if last and (stored := b64decode(last["data"])) == body:
+            stored = b64decode(last.get("data", "")) if last else b""
+            owner = from_json(stored)["app"] if stored else deployment.app
+            if stored == body or (stored and owner == deployment.app and not replace):
                 return
-            owner = from_json(stored)["app"] if last else deployment.app
             if owner != deployment.app and (
                 not take_over or any(replica.app == owner for replica in await self.replicas())
             ):
@@ -65,8 +83,25 @@ class Registry:
             with tolerating(*LOST_RACE):
                 await self._js.publish(subject, body, {EXPECTED: str(last["seq"] if last else 0)})
 
+    async def undeploy(self, deployment: Deployment) -> None:
+        """Frees the team's name, unless it has been deployed anew."""
+        subject = self._subject("team", deployment.team.name)
+        last = await self._js.last(self.stream, subject)
+        with suppress(ValidationError), tolerating(*LOST_RACE):
+            if (
+                last
+                and Deployment.model_validate_json(b64decode(last.get("data", ""))) == deployment
+            ):
+                await self._js.publish(subject, b"", _BRIEFLY | {EXPECTED: str(last["seq"])})
+
+    async def remove(self, subject: str) -> None:
+        """An empty entry takes its place, and soon expires. Readers pass over those."""
+        await self._js.publish(subject, b"", _BRIEFLY.copy())
+
     async def team(self, name: str) -> Deployment:
-        if name and (last := await self._js.last(self.stream, self._subject("team", name[:100]))):
+        """As its app's current release declares it."""
+        last = await self._js.last(self.stream, self._subject("team", name[:100])) if name else None
+        if last and last.get("data"):
             try:
                 return Deployment.model_validate_json(b64decode(last["data"]))
             except ValidationError:
@@ -95,11 +130,12 @@ class Registry:
         )
 
     async def withdraw(self, replica: Replica) -> None:
-        await self._js.publish(self._subject("worker", replica.id), b"", {"Nats-TTL": "1s"})
+        await self.remove(self._subject("worker", replica.id))
 
     async def replicas(self) -> list[Replica]:
         found = self._js.scan(self.stream, self._subjects.under("registry", "worker", ANY))
-        return [Replica.model_validate_json(stored.body) async for stored in found if stored.body]
+        latest = {stored.subject: stored.body async for stored in found}
+        return [Replica.model_validate_json(body) for body in latest.values() if body]
 
     async def restoring(self) -> str:
         """Names the backup whose restore has begun and not finished, if there is one."""

@@ -84,12 +84,20 @@ def app_in_charge(thread: Thread) -> str | None:
 
 def _event(thread: Thread, attributes: dict[str, Any], fact: Fact) -> Event[Fact]:
     to_release = None
-    to = subjects.CONTROL if isinstance(fact, facts.Input) else None
+    to = _control(thread, attributes, fact) if isinstance(fact, facts.Input) else None
     if fact.next and thread.run:
         app = _app_of(thread.run, fact.next)
         to, release = subjects.address(app, fact.next.member), thread.run.releases.get(app)
         to_release = None if release == attributes["release"] else release
     return event_class(fact.type)(**attributes, to=to, torelease=to_release, data=fact)
+
+
+def _control(thread: Thread, attributes: dict[str, Any], fact: facts.Input) -> str:
+    """An input goes to the app that it concerns, so that no other app's backlog delays it."""
+    if isinstance(fact, facts.RunRequested | facts.Adopted):
+        return subjects.control_address(fact.app)
+    app = attributes["app"] or app_in_charge(thread)
+    return subjects.control_address(app) if app else subjects.CONTROL
 
 
 def _app_of(run: Run, order: facts.Assignment) -> str:

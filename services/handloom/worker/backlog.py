@@ -27,6 +27,6 @@ class Backlog:
         labels = {"handloom.tenant": bus.settings.tenant, "handloom.app": app}
         readings: list[tuple[float, dict[str, str]]] = []
         for node in self._nodes:
-            waiting, _ = await bus.log.backlog(address(app, node.name))
+            waiting, _ = await bus.log.backlog(address(app, node.name), [self._host.release, None])
             readings.append((waiting, labels | {"gen_ai.agent.name": node.name}))
         self._readings = readings

@@ -20,7 +20,7 @@ class Host:
     engine: Engine
     telemetry: Telemetry
     backoff: Backoff
-    release: str | None = None
+    release: str
     id: str = field(default_factory=lambda: secrets.token_hex(6))
     draining: bool = False
     heard: WeakKeyDictionary[ThreadLog, Heard] = field(default_factory=WeakKeyDictionary)

@@ -24,7 +24,8 @@ from handloom.worker.backoff import Backoff
 from handloom.worker.chores import chores
 from handloom.worker.host import Host
 from handloom.worker.listeners import listeners
-from handloom.worker.presence import Presence
+from handloom.worker.presence import Presence, release_name
+from handloom.worker.releases.digest import digest_of
 from handloom.worker.remote_work import remote_work
 from handloom.worker.termination import drained_on_sigterm
 from handloom.worker.worker import Worker
@@ -96,13 +97,14 @@ class Serving:
 def serve(
     *members: Member,
     app: str | None = None,
+    release: str | None = None,
     only: Sequence[str] = (),
     schedules: Sequence[Schedule] = (),
     url: str | None = None,
     tenant: str | None = None,
 ) -> Serving:
     """Hosts the nodes of these teams in this process, during a `with` or `async with` block."""
-    settings = Settings.read(nats_url=url, tenant=tenant, app=app)
+    settings = Settings.read(nats_url=url, tenant=tenant, app=app, release=release)
     name = settings.app or (getattr(members[0], "name", "") if members else "")
     hosted = App(name or "app", members, schedules)
     return Serving(hosting(hosted, settings, only=hosted.nodes_of(only), wait=0))
@@ -116,11 +118,15 @@ async def hosting(
     only: Sequence[str] = (),
     thread: str | None = None,
     take_over: bool = False,
+    latest: bool = False,
     scheduling: bool = True,
     wait: float = SERVICE_WAIT,
 ) -> AsyncIterator[Worker]:
-    """With `thread`, it hosts nodes for that thread's sake, and runs no other thread's steps."""
-    nodes = app.select(only)
+    """With `thread`, it hosts nodes for that thread's sake, and runs no other thread's steps.
+
+    With `latest`, as always on the local server, its release becomes current at once.
+    """
+    nodes, digest, local = app.select(only), digest_of(app), not settings.nats_url
     async with AsyncExitStack() as stack:
         stack.push_async_callback(close_clients)
         await stack.enter_async_context(app.opened(nodes))
@@ -131,19 +137,21 @@ async def hosting(
         stack.callback(telemetry.close)
         bus = await stack.enter_async_context(open_bus(settings, wait=wait, patience=None))
         engine = await start_engine(bus, app.name, telemetry.record)
-        host = Host(app, bus, engine, telemetry, Backoff(bus))
+        release = settings.release or await release_name(bus, app.name, digest, thread)
+        host = Host(app, bus, engine, telemetry, Backoff(bus), release)
+        presence = Presence(host, nodes, thread, digest, local=local)
+        await presence.check(take_over=take_over or local)
         await publish_key(bus, app.name)
-        presence = Presence(host, nodes, thread)
-        await presence.claim(take_over=take_over or not settings.nats_url)
-        stack.push_async_callback(presence.withdraw)
         await announce_keys(bus, app.name)
+        stack.push_async_callback(presence.withdraw)
+        await presence.join(latest=latest or local)
         # A restore that began meanwhile may have looked for workers too early.
         await presence.check_whole()
 
         leases = LeaseRenewer(bus.js, bus.settings)
         await stack.enter_async_context(leases.renewing(host.id))
         await stack.enter_async_context(remote_work(host, leases, nodes))
-        worker = Worker(host, leases, nodes, thread)
+        worker = Worker(host, leases, nodes, thread, presence.rollout)
         await stack.enter_async_context(listeners(worker))
         await stack.enter_async_context(chores(worker, presence, scheduling))
         stack.push_async_callback(worker.drain)

@@ -12,7 +12,7 @@ from functools import partial
 from urllib.parse import unquote
 
 from handloom.bus.leases import LeaseRenewer
-from handloom.bus.queue import Delivery, Queue
+from handloom.bus.queue import Delivery, Queue, node_consumer
 from handloom.bus.vault import REVIEW
 from handloom.core.tasks import NodeTask
 from handloom.engine import secrets
@@ -24,9 +24,11 @@ from handloom.worker.attempt import Attempt
 from handloom.worker.host import Host
 from handloom.worker.open_files import steps_that_fit
 from handloom.worker.quarantine import Quarantine
+from handloom.worker.releases.adopter import Adopter
+from handloom.worker.releases.rollout import Rollout
 from handloom_contracts.events import Event, UnknownEventError
 from handloom_contracts.facts import Fact
-from handloom_contracts.subjects import CONTROL, address
+from handloom_contracts.subjects import CONTROL, address, control_address
 
 logger = logging.getLogger(__name__)
 
@@ -39,24 +41,38 @@ _FRESH = timedelta(seconds=0.25)
 
 class Worker:
     def __init__(
-        self, host: Host, leases: LeaseRenewer, nodes: Sequence[Node], thread: str | None
+        self,
+        host: Host,
+        leases: LeaseRenewer,
+        nodes: Sequence[Node],
+        thread: str | None,
+        rollout: Rollout,
     ) -> None:
         """With `thread`, it runs that thread's steps only, as it will not outlive its run."""
         self.host, self.bus, self.nodes = host, host.bus, nodes
         self._leases, self._thread = leases, thread
+        self.rollout, self._adopter = rollout, Adopter(rollout, leases.seconds)
         self._quarantine = Quarantine(leases.seconds * _LEASES_TO_CLEAR)
         self._slots = asyncio.Semaphore(most := steps_that_fit())
         self._attempts: dict[str, dict[Attempt, Delivery]] = defaultdict(dict)
         bus = host.bus
         queue = partial(Queue, bus.js, leases, capacity=min(bus.settings.concurrency, most))
-        by_address = {address(host.app.name, node.name): node for node in nodes}
-        self.queues = [
-            queue(
-                bus.log.stream, to, bus.subjects.event(None, to=to), partial(self._on_event, node)
-            )
-            for to, node in {**by_address, CONTROL: None}.items()
-        ]
-        self.queues.append(queue(bus.timers.stream, CONTROL, bus.timers.fired, self._on_timer))
+        self.queues = []
+        for node in nodes:
+            to = address(host.app.name, node.name)
+            name, items = node_consumer(to, host.release), bus.subjects.event(None, to=to)
+            handle, begin = partial(self._on_event, node), partial(self._consumer_start, to)
+            self.queues.append(queue(bus.log.stream, name, items, handle, begin=begin))
+        # All workers share the queues of what names no app, such as all that 0.1 stored.
+        for app in (host.app.name, None):
+            to = control_address(app) if app else CONTROL
+            inputs = bus.subjects.event(None, to=to)
+            self.queues.append(queue(bus.log.stream, to, inputs, partial(self._on_event, None)))
+            self.queues.append(queue(bus.timers.stream, to, bus.timers.fired(app), self._on_timer))
+
+    async def _consumer_start(self, to: str) -> int:
+        others = [release.name for release in await self.rollout.store.all()]
+        return await self.bus.log.consumer_start(to, self.host.release, [None, *others])
 
     @property
     def ready(self) -> bool:
@@ -70,6 +86,7 @@ class Worker:
         """Lets calls in flight finish for a while, and passes each step on to another replica."""
         self.host.draining = True
         await asyncio.gather(*(queue.stop() for queue in self.queues))
+        await self._adopter.recall()
         await self._wait(self.bus.settings.drain)
         for attempts in self._attempts.values():
             for attempt in attempts:
@@ -102,7 +119,7 @@ class Worker:
                 await self.review(thread)
 
     async def _on_timer(self, delivery: Delivery) -> None:
-        log = self.host.engine.open(unquote(delivery.stored.subject.rpartition(".")[2]))
+        log = self.host.engine.open(self.bus.timers.thread_of(delivery.stored.subject))
         try:
             await log.append_owed(due := datetime.fromisoformat(delivery.stored.body.decode()))
             if place := delivery.stored.headers.get(REVIEW):
@@ -116,9 +133,16 @@ class Worker:
         stored = delivery.stored
         try:
             event = parse(stored)
+            if node and self._adopter.can_pass_over(event, node.name, delivery):
+                await self._adopter.set_aside(delivery)
+                return
             log = self.host.engine.open(event.thread)
             await log.reach(stored, event)
-            if node:
+            if node and log.state.work(event) and not self._adopter.is_ours(log.state.run):
+                if await self._adopter.adopt(event, log, delivery):
+                    await log.append_owed()
+                    await _acknowledge(delivery, log)
+            elif node:
                 await self._work(node, event, log, delivery)
             else:
                 await log.append_owed()

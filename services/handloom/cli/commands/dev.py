@@ -33,7 +33,9 @@ def dev(file: str, host: str, port: int, scripted: bool, remote: bool, app: str 
     if not path.is_file():
         raise NotFoundError(f"There is no Python file {file}. Give the path of your team's file.")
     token = settings.token or secrets.token_hex(24)
-    tokens, listener = Tokens.of(settings.model_copy(update={"token": token})), listen(host, port)
+    # The developer stands in for every approver.
+    listed = settings.token or f"dev+*:{token}"
+    tokens, listener = Tokens.of(settings.model_copy(update={"token": listed})), listen(host, port)
     # A fragment is never sent, so the token reaches no log or referrer.
     link = f"{address(listener)}/{'' if settings.token else f'#token={token}'}"
 

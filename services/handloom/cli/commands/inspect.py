@@ -92,8 +92,11 @@ def agents(as_json: bool) -> None:
     if as_json:
         print_json(found)
     elif found:
-        rows = [(a.app, a.name, a.model or "-", a.replicas, a.working, a.backlog) for a in found]
-        print_table(["APP", "NODE", "MODEL", "REPLICAS", "WORKING", "BACKLOG"], rows)
+        rows = [
+            (a.app, a.name, a.model or "-", a.replicas, a.working, a.backlog, a.release or "-")
+            for a in found
+        ]
+        print_table(["APP", "NODE", "MODEL", "REPLICAS", "WORKING", "BACKLOG", "RELEASE"], rows)
     else:
         say("No team is deployed. Start one with `handloom serve FILE`.")
 

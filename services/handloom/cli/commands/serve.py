@@ -15,6 +15,8 @@ logger = logging.getLogger(__name__)
 @click.option("--only", multiple=True, metavar="NAME", help="A node, or a team's own nodes.")
 @click.option("--team", multiple=True, metavar="NAME", help="Every node of this team.")
 @options.app
+@click.option("--release", metavar="NAME", help="Of this code. By default, a digest of it.")
+@click.option("--latest", is_flag=True, hidden=True, help="Become current at once, as `dev` does.")
 @click.option("--take-over", is_flag=True, help="Take team names from an app that has stopped.")
 @click.option("--thread", hidden=True, help="Take only this thread's work, as `run` does.")
 @options.health_host
@@ -24,6 +26,8 @@ def serve(
     only: tuple[str, ...],
     team: tuple[str, ...],
     app: str | None,
+    release: str | None,
+    latest: bool,
     take_over: bool,
     thread: str | None,
     health_host: str,
@@ -36,17 +40,20 @@ def serve(
     from handloom.teams.loading import load
     from handloom.worker import hosting
 
-    settings = Settings.read(app=app)
+    settings = Settings.read(app=app, release=release)
     loaded = load(file, settings.app).app
     only = (*only, *loaded.nodes_of(team))
 
     async def body() -> None:
-        hosted = hosting(loaded, settings, only=only, thread=thread, take_over=take_over)
+        hosted = hosting(
+            loaded, settings, only=only, thread=thread, take_over=take_over, latest=latest
+        )
         async with Probes(health_host, health_port) as probes, hosted as worker:
             probes.ready = lambda: worker.ready
             if thread is None:
                 names = ", ".join(node.name for node in worker.nodes) or "no nodes"
                 logger.info("Serving %s of app %s.", names, loaded.name)
+                worker.rollout.explain()
             await forever(worker.bus.watch)
 
     run_service(settings, body)

@@ -37,7 +37,9 @@ class FileSummary(Value):
 def _summary(target: str, name: str, scripted: str) -> FileSummary:
     env_file.load()
     app = load_to_host(target, name or None, scripted=bool(scripted)).app
-    return FileSummary(app=app.name, teams=list(app.teams), workers=workers(target, app))
+    return FileSummary(
+        app=app.name, teams=list(app.teams), workers=workers(target, app, "--latest")
+    )
 
 
 if __name__ == "__main__":
