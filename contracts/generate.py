@@ -31,7 +31,7 @@ TOKENS = {
     "thread": "The thread's id. All but letters, digits, `-` and `_` is percent-encoded.",
     "type": f"The event's type without `{TYPE_PREFIX}`, or `copy` if a fork or import copied it.",
     "by": "The agent that the event is about, or `_`.",
-    "to": "Who must act on it: `<app>~<node>`, `_control` for any worker, or `_`.",
+    "to": "Who must act on it: `<app>~<node>`, `_control~<app>`, `_control` or `_`.",
 }
 
 

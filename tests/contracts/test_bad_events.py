@@ -111,7 +111,7 @@ async def test_an_event_with_an_unknown_choice_is_left_for_a_newer_worker(
     await client.bus.js.publish(subject, first.encode().replace(known, newer))
 
     async def offered_again():
-        info = await client.bus.js.api(f"CONSUMER.INFO.{client.bus.log.stream}._control")
+        info = await client.bus.js.api(f"CONSUMER.INFO.{client.bus.log.stream}._control~echo")
         return info["delivered"]["consumer_seq"] > 4 and info["num_ack_pending"] == 1
 
     await until(offered_again)

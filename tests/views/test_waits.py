@@ -12,7 +12,7 @@ from tests.projector.logs import Script, echo, spec
 from tests.projector.test_fold import left
 from tests.views.given import ONE_CALL, said
 
-LIVE = [SimpleNamespace(app="app", nodes=["echo", "left"])]
+LIVE = [SimpleNamespace(app="app", release=None, threads=None, nodes=["echo", "left"])]
 CALLING = facts.ModelStarted(model="m", provider="p")
 
 

@@ -18,6 +18,7 @@ from handloom.client.history.erasing import Erasure, UserErasure
 from handloom.client.history.exports import Source
 from handloom.client.inspection import Snapshot
 from handloom.client.prompts import ModelCall
+from handloom.client.releases import ReleaseStatus
 from handloom.client.starting import RunOptions
 from handloom.core.views.requests import Request
 from handloom.core.views.results import Result
@@ -264,6 +265,12 @@ class BlockingClient:
 
     def agents(self) -> list[AgentStatus]:
         """Each deployed node's replicas and backlog."""
+
+    def releases(self, app: str | None = None) -> list[ReleaseStatus]:
+        """Each app's releases, newest first, with their replicas and open runs."""
+
+    def promote(self, app: str, release: str) -> None:
+        """Sends the app's new runs to this release. Each of its nodes must have a replica."""
 
     def team(self, name: str) -> Deployment:
         """A deployed team, with its app and its shape."""

@@ -14,6 +14,7 @@ from handloom.client import (
     inspection,
     listing,
     prompts,
+    releases,
     runs,
     schedules,
     signals,
@@ -32,6 +33,7 @@ from handloom.client.history.exports import Source
 from handloom.client.inspection import Snapshot
 from handloom.client.memory import memory_of
 from handloom.client.prompts import ModelCall
+from handloom.client.releases import ReleaseStatus
 from handloom.client.secrets import renew
 from handloom.client.starting import RunOptions
 from handloom.client.threads import checked_id
@@ -383,6 +385,14 @@ class Client:
     async def agents(self) -> list[AgentStatus]:
         """Each deployed node's replicas and backlog."""
         return await agents.statuses(self.bus)
+
+    async def releases(self, app: str | None = None) -> list[ReleaseStatus]:
+        """Each app's releases, newest first, with their replicas and open runs."""
+        return await releases.statuses(self.bus, app)
+
+    async def promote(self, app: str, release: str) -> None:
+        """Sends the app's new runs to this release. Each of its nodes must have a replica."""
+        await releases.promote(self.bus, app, release)
 
     async def team(self, name: str) -> Deployment:
         """A deployed team, with its app and its shape."""

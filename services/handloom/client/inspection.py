@@ -103,7 +103,9 @@ async def with_whats_open(engine: Engine, result: Result) -> Result:
 
 async def why(engine: Engine, thread_id: str) -> list[Wait]:
     state = (await open_thread(engine, thread_id)).state
-    return list(waits(state, await engine.bus.registry.replicas()))
+    apps = {task.start.app for task in state.run.tasks.values()} if state.run else ()
+    current = {app: await engine.bus.releases(app).current_release() for app in apps}
+    return list(waits(state, await engine.bus.registry.replicas(), current))
 
 
 async def loaded(bus: Bus, event: Event[Fact]) -> Event[Fact]:

@@ -37,7 +37,7 @@ FINISHED = replies("a"), replies("b")
 
 def test_a_request_waits_for_a_worker_who_starts_it_and_names_the_first_member():
     story = given(pair, attended=False)
-    assert (story.events[-1].to, story.thread.run) == ("_control", None)
+    assert (story.events[-1].to, story.thread.run) == ("_control~app", None)
     story.when(passes(0)).then("pair run_started -> a")
 
 
