@@ -101,7 +101,13 @@ def test_each_pod_gets_its_own_keys_and_image(deploy):
 
 async def test_scaling_watches_the_consumers_that_workers_make(deploy, client, processes):
     deploy(platform="kubernetes")
-    await processes.serve("ring.py", "Check_It")
+    assert "HANDLOOM_RELEASE" not in str(written())
+    deploy("--tag=1.2", platform="kubernetes")
+    [container] = documents("kubernetes/services.yaml")[-1]["spec"]["template"]["spec"][
+        "containers"
+    ]
+    [release] = (each["value"] for each in container["env"] if each["name"] == "HANDLOOM_RELEASE")
+    await processes.serve("ring.py", "Check_It", HANDLOOM_RELEASE=release)
     [trigger] = documents("kubernetes/scaling.yaml")[-1]["spec"]["triggers"]
     watched = trigger["metadata"]
     stream = watched["stream"].replace("default", client.settings.tenant)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
+import handloom
 from handloom import (
     Agent,
     Budget,
@@ -22,6 +23,8 @@ from handloom.errors import ConflictError, NotFoundError, UsageError
 from handloom.settings import Settings
 from handloom.teams.app import App
 from handloom.testing import Call, replay_async
+from handloom_contracts.facts import Replied
+from tests.support.waiting import events_of, until
 
 MODEL = "gpt-6-luna"
 
@@ -121,6 +124,17 @@ async def test_limits_and_the_budget_reach_into_a_remote_team(serve, run, provid
     assert (cut.stop_reason, cut.usage.model_calls) == ("budget_model_calls", 3)
 
 
+async def test_a_run_records_the_release_of_each_app(serve, run, client):
+    await serve(says("billing", "Paid."), app="money")
+
+    result = await run(Graph("desk", [Remote("billing")]))
+
+    first, *_ = [event async for event in client.events(result.thread_id)]
+    served = [await client.team(name) for name in ("desk", "billing")]
+    assert first.data.releases == {each.app: each.release for each in served}
+    assert all(first.data.releases.values())
+
+
 async def test_a_name_that_nobody_serves_is_refused_before_anything_is_stored(run, client):
     with pytest.raises(NotFoundError, match=r"'desk' needs Remote\('biling'\).*deployed: desk"):
         await run(Graph("desk", [Remote("biling")]), thread_id="t1")
@@ -166,3 +180,29 @@ def test_mistakes_in_declaring_one():
         App("desk", [Remote("billing")])
     with pytest.raises(UsageError, match=r"hand to Remote\('triage'\)"):
         App("desk", [Agent("clerk", MODEL, tools=[handoff("triage", scope="parent")])])
+
+
+async def test_a_run_waits_by_name_for_a_project_that_is_down(serve, client):
+    billing = Graph("billing", [says("clerk", "Paid.")])
+    async with handloom.serve(billing, app="money"):
+        pass
+    await serve(Graph("desk", [Remote("billing")]))
+    await client.start("desk", "Begin.", thread_id="t1")
+
+    async def waits():
+        return [wait for wait in await client.why("t1") if "clerk" in str(wait)]
+
+    [wait] = await until(waits)
+    assert wait.kind == "no_replica"
+    await serve(billing, app="money")
+    assert (await client.result("t1")).output == "Paid."
+
+
+async def test_a_fork_goes_on_inside_a_remote_team(serve, run, client):
+    await serve(RoundRobin("billing", [says("clerk", "Due."), says("boss", "Paid.")], max_turns=2))
+    result = await run(Graph("desk", [Remote("billing")]))
+    first, _ = await events_of(client, result.thread_id, Replied)
+
+    copy = await client.fork(result.thread_id, first.position)
+
+    assert (await client.result(copy.thread_id)).output == "Paid."

@@ -68,7 +68,12 @@ def compose(**given: Any) -> None:
 @deploy.command()
 @_shared
 @click.option("--registry", default="localhost", show_default=True, help="Where images are kept.")
-@click.option("--tag", default="dev", show_default=True, help="The images' tag.")
+@click.option(
+    "--tag",
+    default="dev",
+    show_default=True,
+    help="The images' tag. Unless it is dev or latest, it also names the release.",
+)
 def kubernetes(registry: str, tag: str, **given: Any) -> None:
     """Write a Dockerfile and Kubernetes manifests."""
     from handloom.cli.deploy.kubernetes import files

@@ -77,7 +77,7 @@ def _scripted(stack: Stack, target: str) -> str:
         "command": literal(["provider", target, f"--port={_PROVIDER_PORT}"]),
         **_RESTART,
     }
-    workers = {service.name: joined for service in stack.services if service.consumers}
+    workers = {service.name: joined for service in stack.services if service.addresses}
     return as_yaml(
         "The team file's script answers in place of the models, so no key is needed:\n"
         + _how_to_start("scripted"),

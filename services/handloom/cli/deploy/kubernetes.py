@@ -1,5 +1,8 @@
 """The Kubernetes manifests. Kustomize adds the namespace, the secrets and NATS's configuration."""
 
+import re
+
+from handloom.bus.queue import node_consumer
 from handloom.cli.deploy.shared import (
     JAEGER_ARGUMENTS,
     JAEGER_IMAGE,
@@ -14,6 +17,7 @@ from handloom.settings import Settings
 from handloom_contracts.subjects import Subjects
 
 _SERVERS = [f"nats-{number}.nats" for number in range(3)]
+_RELEASE = re.compile(r"(?!(dev|latest)$)[A-Za-z0-9][\w.-]{0,63}")
 _USER = 10001
 _KEDA = {"matchLabels": {"kubernetes.io/metadata.name": "keda"}}
 _JOINS = "handloom/platform"
@@ -26,8 +30,10 @@ def files(stack: Stack, registry: str, tag: str) -> dict[str, str]:
     def image(service: Service) -> str:
         return f"{registry}/{stack.name}-{'-'.join(service.extras) or 'core'}:{tag}"
 
+    # A tag that is used again for other code must not name a release. A digest then does.
+    release = tag if _RELEASE.fullmatch(tag) else None
     namespace = _object("v1", "Namespace", stack.name)
-    deployments = [_deployment(stack, service, image(service)) for service in stack.services]
+    deployments = [_deployment(stack, each, image(each), release) for each in stack.services]
     if stack.joins:
         namespace["metadata"]["labels"] = {_JOINS: stack.joins}
         applied = {"kubernetes/services.yaml": as_yaml("The agents.", namespace, *deployments)}
@@ -53,11 +59,13 @@ def files(stack: Stack, registry: str, tag: str) -> dict[str, str]:
     }
     build = f"docker build -f {stack.dockerfile} --build-arg"
     builds = {image(service): ",".join(service.extras) for service in stack.services}
-    scaling = as_yaml(
-        "An example of scaling each agent on its backlog. It needs KEDA:\n"
-        "kubectl apply -f kubernetes/scaling.yaml",
-        *(_scaling(stack, service) for service in stack.services if service.consumers),
-    )
+    scaling = as_yaml("Each release has its own backlog. To scale on it, name one with --tag.")
+    if release:
+        scaling = as_yaml(
+            "An example of scaling each agent on its backlog. It needs KEDA:\n"
+            "kubectl apply -f kubernetes/scaling.yaml",
+            *(_scaling(stack, each, release) for each in stack.services if each.addresses),
+        )
     return {
         "kustomization.yaml": as_yaml("kubectl apply -k .", kustomization),
         **applied,
@@ -67,10 +75,12 @@ def files(stack: Stack, registry: str, tag: str) -> dict[str, str]:
     }
 
 
-def _deployment(stack: Stack, service: Service, image: str) -> Json:
+def _deployment(stack: Stack, service: Service, image: str, release: str | None) -> Json:
     domain = f".{stack.joins}.svc" if stack.joins else ""
     servers = [server + domain for server in _SERVERS]
     environment = stack.environment(service, servers, f"jaeger{domain}")
+    if release and service.addresses:
+        environment["HANDLOOM_RELEASE"] = release
     container: Json = {
         "image": image,
         "args": literal(service.command("0.0.0.0")),
@@ -166,7 +176,7 @@ def _jaeger(stack: Stack) -> list[Json]:
     ]
 
 
-def _scaling(stack: Stack, service: Service) -> Json:
+def _scaling(stack: Stack, service: Service, release: str) -> Json:
     source = {
         "natsServerMonitoringEndpoint": f"nats.{stack.joins or stack.name}.svc:8222",
         "account": "$G",
@@ -182,7 +192,7 @@ def _scaling(stack: Stack, service: Service) -> Json:
         maxReplicaCount=10,
         triggers=[
             {"type": "nats-jetstream", "metadata": source | {"consumer": consumer}}
-            for consumer in service.consumers
+            for consumer in (node_consumer(each, release) for each in service.addresses)
         ],
     )
     scaled["metadata"]["namespace"] = stack.name

@@ -8,7 +8,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
-from handloom.bus.queue import consumer_name
 from handloom.cli.deploy import variables
 from handloom.errors import UsageError
 from handloom.models.endpoint import key_variables
@@ -40,8 +39,8 @@ class Service:
     """The variables that hold the user's keys for it."""
     settings: tuple[str, ...] = ()
     """The variables that it gets if the user has set them."""
-    consumers: tuple[str, ...] = ()
-    """Its nodes' durable consumers. Only a worker has any."""
+    addresses: tuple[str, ...] = ()
+    """Of its nodes. Only a worker has any."""
 
     @property
     def is_gateway(self) -> bool:
@@ -175,7 +174,7 @@ def _workers(app: App, target: str) -> list[Service]:
                 extras=tuple(sorted({extra for extra, _ in needs if extra})),
                 secrets=variables.FOR_WORKER,
                 keys=tuple(sorted({key for _, key in needs if key})),
-                consumers=tuple(consumer_name(address(app.name, node.name)) for node in nodes),
+                addresses=tuple(address(app.name, node.name) for node in nodes),
             )
         )
     return workers
