@@ -157,7 +157,7 @@ class A2AAgent(CallingNode):
         return await self._peer.send(said, key_of(ctx.thread_id, ctx.idempotency_key), known)
 
     async def _follow(self, known: Report, arguments: Arguments, ctx: Context) -> Message:
-        return await self._peer.follow(known, ctx.stream)
+        return await self._peer.follow(known, ctx)
 
     async def _keep_context(self, known: Report, arguments: Arguments, ctx: Context) -> Message:
         """Only a call can leave a note, and an agent that answered at once needs no other."""

@@ -13,6 +13,9 @@ from pydantic_core import to_json
 from handloom.user_code.plain import MEDIA_SIGNATURES
 from handloom_contracts.messages import File, Media, Message
 
+PROGRESS = "progress"
+"""A status message with this in its metadata is no part of a reply."""
+
 _EXACT = 2**53
 """A data part holds every number as a double, which rounds larger integers."""
 _DEEPEST = 30
@@ -45,7 +48,7 @@ def message_of(
     texts: list[str] = []
     data: list[JsonValue] = []
     media, files = [], []
-    for part in parts:
+    for part in filter(_is_said, parts):
         match part.WhichOneof("content"):
             case "text":
                 texts.append(part.text)
@@ -62,6 +65,16 @@ def message_of(
     value = data[0] if len(data) == 1 else data or None
     text = between.join(texts)
     return Message(role=role, text=text, data=value, media=tuple(media), files=tuple(files))
+
+
+def text_of(parts: Iterable[Part]) -> str:
+    return "".join(part.text for part in filter(_is_said, parts))
+
+
+def _is_said(part: Part) -> bool:
+    """ADK sends its model's reasoning as text, with this mark."""
+    mark = part.metadata.fields.get("adk_thought")
+    return not (mark and mark.bool_value)
 
 
 def _fits(value: JsonValue, depth: int) -> bool:

@@ -15,10 +15,12 @@ from a2a.types import Role, Task, TaskState, TaskStatus
 
 from handloom.core.tasks import key_of
 from handloom.errors import StepError
-from handloom.teams.a2a.connection import Connection, UnavailableError, named_errors
+from handloom.teams.a2a.connection import PROMPTLY, Connection, UnavailableError, named_errors
+from handloom.teams.a2a.live_text import LiveText
 from handloom.teams.a2a.parts import message_of, parts_of
 from handloom.teams.a2a.reports import Report
 from handloom.tools.base import OutcomeUnknownError
+from handloom.user_code.context import Context
 from handloom_contracts.messages import Message
 
 T = TypeVar("T")
@@ -85,9 +87,9 @@ class Peer:
         except UnavailableError as error:
             raise OutcomeUnknownError if error.delivered else error from None
 
-    async def follow(self, known: Report, show: Callable[[str], None]) -> Message:
+    async def follow(self, known: Report, ctx: Context) -> Message:
         """Returns when the task has ended, or asks a new question."""
-        shown, pause = _ShownText(show), 0.05
+        shown, pause = LiveText(ctx), 0.05
 
         async def look() -> Message | None:
             async with self._connection.open(streaming=True) as (client, card):
@@ -124,39 +126,19 @@ class Peer:
                     raise
 
 
-class _ShownText:
-    """Passes on the text of a task's artifacts, each piece once."""
-
-    def __init__(self, show: Callable[[str], None]) -> None:
-        self._show = show
-        self._lengths: dict[str, int] = {}
-
-    def catch_up(self, task: Task) -> None:
-        for artifact in task.artifacts:
-            self.add(artifact, append=False)
-
-    def add(self, artifact: types.Artifact, *, append: bool) -> None:
-        length = self._lengths.get(artifact.artifact_id, 0)
-        text = "".join(part.text for part in artifact.parts)[0 if append else length :]
-        if text:
-            self._show(f"\n\n{text}" if self._lengths and not length else text)
-            self._lengths[artifact.artifact_id] = length + len(text)
-
-
-async def _listen(client: Client, known: Report, shown: _ShownText) -> None:
+async def _listen(client: Client, known: Report, shown: LiveText) -> None:
     """Returns when the task seems to have settled, or the stream has ended or gone quiet."""
-    updates = client.subscribe(types.SubscribeToTaskRequest(id=known.task))
+    request = types.SubscribeToTaskRequest(id=known.task)
+    updates = cast("AsyncGenerator[types.StreamResponse]", client.subscribe(request))
     try:
         with named_errors():
-            async with aclosing(cast("AsyncGenerator[types.StreamResponse]", updates)) as stream:
-                async for update in stream:
-                    piece = update.artifact_update
-                    shown.add(piece.artifact, append=piece.append)
-                    shown.catch_up(update.task)
-                    status = (
-                        update.task if update.HasField("task") else update.status_update
-                    ).status
-                    if status.state and not _is_busy(status, known):
+            # Pings keep a connection alive, so the time without news is measured here.
+            async with aclosing(updates), asyncio.timeout(PROMPTLY) as quiet:
+                async for update in updates:
+                    quiet.reschedule(asyncio.get_running_loop().time() + PROMPTLY)
+                    shown.add(update)
+                    changed = update.task if update.HasField("task") else update.status_update
+                    if changed.status.state and not _is_busy(changed.status, known):
                         return
     except StepError as error:
         if error.reason == "remote_too_large":
