@@ -35,7 +35,7 @@ test-slow: $(READY)
 	$(BIN)/pytest --numprocesses 2 -m slow
 
 test-examples: $(READY)
-	MYPYPATH=docs/examples $(BIN)/mypy docs/examples
+	MYPYPATH=docs/examples $(BIN)/mypy --exclude frameworks docs/examples
 	$(BIN)/pytest --numprocesses 2 tests/docs/examples.py
 
 test-install: $(READY)

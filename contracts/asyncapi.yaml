@@ -324,6 +324,23 @@ channels:
         $ref: '#/components/messages/inboxPage'
       refusal:
         $ref: '#/components/messages/refusal'
+  costsQuery:
+    address: handloom.{tenant}.query.costs
+    description: One projector answers.
+    parameters:
+      tenant:
+        description: A separate set of streams and subjects. The default is `default`.
+    messages:
+      costsQuery:
+        $ref: '#/components/messages/costsQuery'
+  costsPage:
+    address: null
+    description: The query's reply subject.
+    messages:
+      costsPage:
+        $ref: '#/components/messages/costsPage'
+      refusal:
+        $ref: '#/components/messages/refusal'
 operations:
   appendEvent:
     action: send
@@ -383,6 +400,13 @@ operations:
     reply:
       channel:
         $ref: '#/channels/inboxPage'
+  costsQuery:
+    action: receive
+    channel:
+      $ref: '#/channels/costsQuery'
+    reply:
+      channel:
+        $ref: '#/channels/costsPage'
 components:
   messages:
     run_requested:
@@ -614,3 +638,11 @@ components:
       description: Open requests, oldest first. Each is an `AskedEvent` of event.json.
       payload:
         $ref: ./schemas/query-reply.json#/definitions/InboxPage
+    costsQuery:
+      description: Usage in groups, in the order of their keys. Its items are `CostRow`.
+      payload:
+        $ref: ./schemas/query.json#/definitions/CostsQuery
+    costsPage:
+      description: Groups of model calls.
+      payload:
+        $ref: ./schemas/query-reply.json#/definitions/CostsPage

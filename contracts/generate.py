@@ -15,7 +15,7 @@ from handloom_contracts.values import Value
 # Reading fields' docstrings parses the source, which only this program has time for.
 Value.model_config["use_attribute_docstrings"] = True
 
-from handloom_contracts import queries  # noqa: E402
+from handloom_contracts import costs, queries  # noqa: E402
 from handloom_contracts.deltas import Delta  # noqa: E402
 from handloom_contracts.events import FORMAT, READABLE, TYPE_PREFIX, Event  # noqa: E402
 from handloom_contracts.facts import FACTS  # noqa: E402
@@ -47,6 +47,10 @@ class LatestRunsPage(queries.CountedPage[queries.RunSummary]):
     """A team's runs, last updated first."""
 
 
+class CostsPage(queries.Page[costs.CostRow]):
+    """Groups of model calls."""
+
+
 class InboxPage(queries.Page[Json]):
     """Open requests, oldest first. Each is an `AskedEvent` of event.json."""
 
@@ -56,6 +60,7 @@ PAGES: dict[type[queries.Query], type[BaseModel]] = {
     queries.RunsQuery: RunsPage,
     queries.LatestRunsQuery: LatestRunsPage,
     queries.InboxQuery: InboxPage,
+    costs.CostsQuery: CostsPage,
 }
 
 

@@ -1,7 +1,7 @@
 # Written by `python -m tests.client.stub` from client.py. Do not edit.
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal, Unpack, overload
 
 from anyio.from_thread import BlockingPortal
@@ -26,6 +26,7 @@ from handloom.core.views.user.items import UserItem, UserThread
 from handloom.core.views.waits import Wait
 from handloom.settings import Settings
 from handloom.teams.member import Member
+from handloom_contracts.costs import Costs
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact
 from handloom_contracts.memory import MemoryEntry
@@ -301,6 +302,11 @@ class BlockingClient:
 
     def runs(self, thread_id: str) -> list[RunSummary]:
         """A thread's runs, oldest first."""
+
+    def costs(
+        self, by: str | Sequence[str] = (), *, since: date | None = None, until: date | None = None
+    ) -> Costs:
+        """What model calls have cost, by user, team, agent, model, release, day or a label."""
 
     def forks(self, thread_id: str) -> list[ThreadSummary]:
         """The threads that hold copies of this one's events: its forks, and theirs."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal, Unpack, overload
 
 from handloom.bus.parked import ParkedEvent
@@ -10,6 +10,7 @@ from handloom.bus.registry import Deployment, Replica
 from handloom.client import (
     agents,
     controls,
+    costs,
     files,
     inspection,
     listing,
@@ -45,6 +46,7 @@ from handloom.engine.engine import Engine
 from handloom.settings import Settings
 from handloom.teams.member import Member
 from handloom.telemetry import current_traceparent
+from handloom_contracts.costs import Costs
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Fact
 from handloom_contracts.memory import MemoryEntry
@@ -444,6 +446,12 @@ class Client:
         return await listing.ask_all(
             self.bus, Page[RunSummary], RunsQuery, thread_id=checked_id(thread_id)
         )
+
+    async def costs(
+        self, by: str | Sequence[str] = (), *, since: date | None = None, until: date | None = None
+    ) -> Costs:
+        """What model calls have cost, by user, team, agent, model, release, day or a label."""
+        return await costs.costs(self.bus, by, since, until)
 
     async def forks(self, thread_id: str) -> list[ThreadSummary]:
         """The threads that hold copies of this one's events: its forks, and theirs."""

@@ -6,14 +6,16 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from handloom.client.threads import erased, no_thread
+from handloom.projector import costs
 from handloom.projector.database import RUN, THREAD, Database, microseconds
 from handloom.projector.reader import StaleError
 from handloom.projector.search import searchable
+from handloom_contracts.costs import CostsQuery
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Asked
 from handloom_contracts.queries import InboxQuery, LatestRunsQuery, Query, RunsQuery, ThreadsQuery
 
-QUERIES = (ThreadsQuery, RunsQuery, LatestRunsQuery, InboxQuery)
+QUERIES = (ThreadsQuery, RunsQuery, LatestRunsQuery, InboxQuery, CostsQuery)
 
 _PAGE_BYTES = 512 << 10
 
@@ -31,6 +33,8 @@ def answer(database: Database, query: Query) -> bytes:
                 return _page(_runs(database, query), query.limit)
             case LatestRunsQuery():
                 return _latest_runs(database, query)
+            case CostsQuery():
+                return _page(costs.rows(database.sql, query), query.limit)
             case InboxQuery():
                 return _page(_inbox(database, query), query.limit)
     except ValidationError:

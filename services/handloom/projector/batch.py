@@ -8,6 +8,7 @@ from handloom.core.thread import Thread
 from handloom.core.views.summary import ThreadRecord
 from handloom.engine.reading import MalformedError, advance, next_event, parse
 from handloom.errors import MisfitEventError, NotFoundError, UnreadableError
+from handloom.projector import costs
 from handloom.projector.database import Change, Database
 from handloom.projector.reader import Reader
 from handloom_contracts import facts
@@ -50,7 +51,9 @@ class Batch:
             return
         if kind in _QUOTED and event.data.message and event.data.message.blob:
             event = await self._loaded(event)
-        change.record.take(event, stored.sequence, change.runs)
+        spent = change.record.take(event, stored.sequence, change.runs)
+        if spent and change.record.run:
+            costs.note(change.spending, event, change.record.run.team, spent)
         if kind is facts.Asked:
             change.asked[stored.sequence] = event.data.audience, stored.body
 

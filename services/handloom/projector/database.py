@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from handloom.client.projection import files_of
 from handloom.core.views.status import thread_status
 from handloom.core.views.summary import RunRecord, ThreadRecord
+from handloom.projector import costs
 from handloom.projector.reader import Mark, StaleError
 from handloom.projector.search import searchable
 
@@ -48,6 +49,7 @@ CREATE TABLE requests (
 CREATE INDEX requests_by_thread ON requests (thread);
 CREATE INDEX requests_by_approver ON requests (approver, owner);
 """
+_SCHEMA += costs.SCHEMA
 _MEANING = 2
 """Raise this when the same events would be recorded differently. Other changes are detected."""
 _FIELDS = [*ThreadRecord.__dataclass_fields__, *RunRecord.__dataclass_fields__]
@@ -68,8 +70,11 @@ class Change:
     asked: dict[int, tuple[str, bytes]] = field(default_factory=dict)
     """Whom each new request asks, and its event."""
 
+    spending: costs.Spending = field(default_factory=dict)
+
     def restart(self, record: ThreadRecord) -> None:
         self.record, self.restarted, self.runs, self.asked = record, True, {}, {}
+        self.spending = {}
 
 
 class Database:
@@ -155,8 +160,11 @@ class Database:
             execute("DELETE FROM threads WHERE number = ?", (change.row,))
             for table in ("runs", "requests", "forks", "labels"):
                 execute(f"DELETE FROM {table} WHERE thread = ?", (change.row,))
+            costs.remove(self.sql, change.row or 0)
         if not (record.position or record.erased):
             return
+        if change.spending:
+            costs.add(self.sql, record.number, change.spending)
         execute("REPLACE INTO threads VALUES (?, ?, ?, ?, ?, ?, ?, ?)", _row(record))
         if change.restarted or record.labels != change.had_labels:
             execute("DELETE FROM labels WHERE thread = ?", (record.number,))

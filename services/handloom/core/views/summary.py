@@ -35,6 +35,13 @@ class RunRecord(Meter):
     stop_reason: str = ""
     output: str = ""
     releases: dict[str, str] = field(default_factory=dict)
+    inherited_calls: int = 0
+    """The model calls that were open when it was forked."""
+
+    def own_lost(self, lost: int) -> Usage | None:
+        """The usage of those lost calls that this thread made, and not its source."""
+        own, self.inherited_calls = lost - self.inherited_calls, 0
+        return Usage(model_calls=own, unpriced_calls=own) if own > 0 else None
 
     def summary(self, thread_id: str) -> RunSummary:
         return RunSummary.model_validate(_fields(self) | {"thread_id": thread_id})
@@ -103,8 +110,12 @@ class ThreadRecord:
         derived = {"status": thread_status(run.status), "forked_from": self.forked_from}
         return ThreadSummary.model_validate(_fields(run) | _fields(self) | derived)
 
-    def take(self, event: Event[Any], sequence: int, touched: dict[int, RunRecord]) -> None:
-        """Notes the runs that it changes in `touched`. An event that it refuses changes nothing."""
+    def take(self, event: Event[Any], sequence: int, touched: dict[int, RunRecord]) -> Usage | None:
+        """Notes the runs that it changes in `touched`. An event that it refuses changes nothing.
+
+        Returns what it says was spent in this thread. A copy's spending is its source's.
+        """
+        counted = self.usage
         fact, kind, run = event.data, type(event.data), self.run
         if event.origin is not None and self.position and not self.copying:
             raise MisfitEventError("it is a copy, and the thread is already live")
@@ -130,6 +141,13 @@ class ThreadRecord:
         self.copying = event.origin is not None
         if event.origin is not None:
             self.origins, self.forked_at = self.origins or event.lineage, event.position
+        elif self.usage is not counted and run:
+            return (
+                fact.usage
+                if isinstance(fact, facts.Metered) and fact.usage
+                else run.own_lost(self.usage.model_calls - counted.model_calls)
+            )
+        return None
 
     def _meter(self, run: RunRecord, fact: facts.Fact) -> None:
         if used := run.count(fact):
@@ -186,6 +204,8 @@ class ThreadRecord:
 
     def _forked(self, event: Event[facts.Forked]) -> None:
         self.created = event.time
+        if self.run:
+            self.run.inherited_calls = self.run.open_calls
 
     def _close_pending(self, event: Event[facts.Answered | facts.Withdrawn]) -> None:
         if event.data.request not in self.pending.values():
