@@ -30,7 +30,7 @@ def test_they_fold_and_cover_every_type_of_event():
         assert bool(fold(events).run) == path.stem.startswith("waiting"), path.stem
         assert not decide(fold(events)), path.stem
     assert all(fold([tombstone]).erased for tombstone in tombstones)
-    assert types == FACTS.keys() - {"adopted"}
+    assert types == FACTS.keys()
 
 
 @each_format
