@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 import handloom
 from handloom import ConflictError, Graph, Human, NotFoundError, Parallel, RoundRobin, node
+from handloom.bus.registry import Deployment
 from handloom_contracts.facts import Adopted, Replied
 from tests.support.waiting import events_of, until
 
@@ -212,3 +213,14 @@ async def test_a_team_that_the_current_release_dropped_is_no_longer_offered(clie
         return {each.team.name for each in await client.teams()} == {"kept", "other"}
 
     await until(only_the_others_are_left)
+
+
+async def test_a_run_that_has_no_release_is_adopted(client, serve):
+    """Handloom 0.1 deployed its teams, and stored its runs, with none."""
+    team = desk("new")
+    await client.bus.registry.deploy(Deployment(app="desk", team=team.spec()), take_over=False)
+    run = await client.start("desk", "Go.")
+    await serve(team, release="v1")
+    assert (await finish(client, await client.result(run.thread_id))).output == "new"
+    [adopted] = await events_of(client, run.thread_id, Adopted)
+    assert (adopted.data.previous, await current(client)) == (None, "v1")

@@ -138,7 +138,8 @@ class JetStream(Channel):
             if error.code == _TOO_MANY_CONSUMERS:
                 raise UsageError(
                     f"NATS has no room for consumer {name} of {stream}. Raise max_consumers: each "
-                    "node and each lane of a subscription needs one, and the workers two more."
+                    "node of each live release and each lane of a subscription needs one, each "
+                    "app two, and the workers two more."
                 ) from None
             # The limit may be the server's, the account's or the stream's. Only this error tells.
             limit = re.search(r"\d+$", error.description)
