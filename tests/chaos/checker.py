@@ -163,7 +163,20 @@ def crossing(file):
 
 
 def release(file):
-    """A run keeps the shape that its team had when it was requested."""
+    """A run keeps its shape, and each app's part changes its release only by an adoption."""
+    pinned = {}
+    for event in file.events:
+        fact = event["data"]
+        if event["type"] == "run_requested" and event["run"] == "r":
+            pinned = dict(fact["releases"])
+        elif event["type"] == "adopted":
+            if (fact["app"], fact["previous"], fact["release"]) != ("refund_desk", "v1", "v2"):
+                yield f"was adopted by {fact['release']} of {fact['app']}"
+            pinned[fact["app"]] = fact["release"]
+        elif event["type"] in ("replied", "tool_started"):
+            app = "payments" if event["agent"] == "cashier" else "refund_desk"
+            if (event.get("app", "refund_desk"), event.get("release")) != (app, pinned[app]):
+                yield f"ran {event['agent']} on another app or release at {event['position']}"
     if file.outcome == PAID:
         team = file.of("run_requested")[0]["data"]["team"]
         planned = any(member["name"] == "survey" for member in team["members"])
@@ -241,6 +254,10 @@ def coverage(evidence):
         yield "not every provider API was used"
     if all(request["status"] == 200 for request in raw["requests"]):
         yield "no burst met a request"
+    if not any(file.of("adopted") for file in evidence.files):
+        yield "no run was adopted by the second release"
+    if not any(file.outcome[0] == "incomplete" for file in evidence.files):
+        yield "no run was cut off by a limit"
     if not any(len(file.calls_to("bank")) > 1 for file in evidence.files):
         yield "no refund was asked for twice"
     if not any(event["data"].get("message", {}).get("blob") for event in evidence.events):

@@ -38,7 +38,6 @@ async def live_through(seed, size, folder):
         }
         environment = provider.env | {
             "NATS_URL": cluster.url,
-            "HANDLOOM_APP": "refund_desk",
             "HANDLOOM_LEASE": str(size.lease),
             "HANDLOOM_DRAIN": str(size.lease),
         }

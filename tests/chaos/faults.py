@@ -8,7 +8,7 @@ import time
 from contextlib import AsyncExitStack, contextmanager
 
 from handloom.testing import Hold
-from tests.chaos.fleet import SERVICES
+from tests.chaos.fleet import RELEASES, SERVICES
 from tests.chaos.plan import TENANTS
 from tests.support.relay import Relay
 from tests.support.waiting import until
@@ -123,16 +123,20 @@ class Faults:
                 await self._restart(replica, "worker replaced", gently=True)
 
         await self._pause(rng, 0.4, 0.7)
-        self._fleet.release = 1
-        await asyncio.gather(*(replace(service, t) for service in SERVICES for t in TENANTS))
+        self._fleet.release = "v2"
+        await asyncio.gather(
+            *(replace(service, t) for service in ("desk", "fraud") for t in TENANTS)
+        )
         self._people.deployed.set()
 
     async def _consumers(self, rng):
         for node in (rng.choice(["triage", "policy", "writer", "cashier"]), None):
             await self._pause(rng, 0.2, 0.5)
-            tenant, name = rng.choice(TENANTS), f"refund_desk~{node}" if node else "_control"
+            tenant, app = rng.choice(TENANTS), "payments" if node == "cashier" else "refund_desk"
+            name = f"{app}~{node}" if node else f"_control~{app}"
             with self._noted("consumer deleted", name, tenant=tenant):
-                await self._witness.delete_consumer(tenant, name)
+                for consumer in [f"{name}~{each}" for each in RELEASES] if node else [name]:
+                    await self._witness.delete_consumer(tenant, consumer)
 
     async def _projectors(self, rng):
         for replica in rng.sample(self._fleet.of("projector"), 2):

@@ -9,7 +9,9 @@ from pathlib import Path
 from tests.support.waiting import until
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
-RELEASES = EXAMPLES / "refund_desk.py", Path(__file__).with_name("second_release.py")
+HERE = Path(__file__).parent
+RELEASES = {"v1": HERE / "first_release.py", "v2": HERE / "second_release.py"}
+"""Of the app `refund_desk`. The app `payments` stays on its first."""
 
 SERVICES = {
     "desk": "refunds triage supervisor writer critic "
@@ -51,8 +53,12 @@ class Replica:
         fleet, arguments, ready = self._fleet, ["projector"], "Projecting"
         if self.service in SERVICES:
             nodes = SERVICES[self.service].split()
-            nodes += ["survey"] if fleet.release and self.service == "payments" else []
-            arguments = ["serve", str(RELEASES[fleet.release]), *(f"--only={n}" for n in nodes)]
+            app, release, file = "refund_desk", fleet.release, RELEASES[fleet.release]
+            if self.service == "payments":
+                app, release, file = "payments", "v1", HERE / "payments.py"
+            nodes += ["survey"] if (self.service, release) == ("desk", "v2") else []
+            arguments = ["serve", str(file), f"--app={app}", f"--release={release}"]
+            arguments += (f"--only={node}" for node in nodes)
             ready = "Serving"
         office = {"OFFICE_URL": f"{fleet.office_url}/{self.name}"}
         environment = fleet.environment | self.environment | office
@@ -88,7 +94,7 @@ class Replica:
 class Fleet:
     def __init__(self, folder, tenants, office_url, environment):
         self.folder, self.office_url, self.environment = folder, office_url, environment
-        self.release = 0
+        self.release = "v1"
         self.replicas = {
             replica.name: replica
             for tenant in tenants
