@@ -12,6 +12,7 @@ from handloom import Agent, File, tool
 from handloom.gateway import Tokens, server
 from handloom.gateway.access import OPEN_TO_USERS, Rule, routes_of
 from handloom.gateway.app import create_app
+from handloom.gateway.interop.tasks import TaskId
 from handloom.projector import projecting
 from handloom.testing import Call
 from tests.gateway.hosting import READ_TOKEN, TOKEN, caller, hosted, token_for
@@ -49,7 +50,7 @@ def routes(client):
     return [
         (method, route.path, route.rule)
         for route in routes_of(create_app(client, Tokens([TOKEN], [])))
-        for method in sorted(route.methods or {"GET", "POST", "DELETE"})
+        for method in sorted((route.methods or {"GET", "POST", "DELETE"}) - {"HEAD"})
     ]
 
 
@@ -65,6 +66,7 @@ class Walk:
         await self._client.memory_put("alice", "note", PRIVATE)
         self._ids = {
             "thread_id": result.thread_id,
+            "task_id": str(TaskId(result.thread_id, result.run_id)),
             "chat_id": result.thread_id,
             "run_id": result.run_id,
             "request_id": next(r.id for r in result.requests if r.approver == "user"),
@@ -80,18 +82,26 @@ class Walk:
         """The status, the text, and whether Alice's thread has changed."""
         headers = {"Accept": "application/json, text/event-stream", "A2A-Version": "1.0"}
         headers |= {"Authorization": f"Bearer {token}"} if token else {}
-        url = self._url + re.sub(r"{(\w+)(:\w+)?}", lambda name: self._ids.get(name[1], "x"), path)
-        written = re.sub(r"<(\w+)>", lambda name: self._ids[name[1]], json.dumps(body))
+        operation, body = body if isinstance(body, tuple) else ("x", body)
+        ids = self._ids | {"operation": self._filled(operation)}
+        url = self._url + re.sub(r"{(\w+)(:\w+)?}", lambda name: ids.get(name[1], "x"), path)
+        written = self._filled(json.dumps(body))
         text = ""
         async with self._http.stream(method, url, headers=headers, json=json.loads(written)) as got:
-            is_endless = method == "GET" and "event-stream" in got.headers.get("content-type", "")
+            is_stream = "event-stream" in got.headers.get("content-type", "")
             with suppress(TimeoutError):
-                async with asyncio.timeout(0.15 if is_endless else 30):
+                async with asyncio.timeout(2 if is_stream else 30) as limit:
                     async for piece in got.aiter_text():
                         text += piece
+                        if is_stream:
+                            # It may have no end, so it is read until it falls quiet.
+                            limit.reschedule(asyncio.get_running_loop().time() + 0.2)
         if changed := await self._now() != self._position:
             await self.begin()
         return got.status_code, text, changed
+
+    def _filled(self, text):
+        return re.sub(r"<(\w+)>", lambda name: self._ids[name[1]], text)
 
     async def _now(self):
         return (await self._client.engine.open(self._ids["thread_id"]).sync()).position
@@ -146,7 +156,7 @@ async def test_without_a_valid_token(routes, walk):
     ]
     for method, path, rule in routes:
         for token in tokens:
-            status, text, changed = await walk.send(token, method, path, bodies(method, path)[0])
+            status, text, changed = await walk.send(token, method, path, None)
             assert status == 401 or rule == Rule.PUBLIC, (method, path)
             assert (changed, PRIVATE in text, INTERNAL in text) == (False,) * 3, (method, path)
 
@@ -180,9 +190,12 @@ async def test_as_the_owner(routes, walk):
             showing |= {path} if PRIVATE in text else set()
             if rule in OPEN_TO_USERS:
                 assert status not in (*REFUSED, 400, 500), (method, path, body, text)
+                is_error = '"jsonrpc"' in text and re.search('"error":|"isError":true', text)
+                assert not is_error, (method, path, body, text)
             elif rule != Rule.PUBLIC:
                 assert (status, changed) == (403, False), (method, path)
-    assert showing >= {"/v1/inbox", "/v1/threads", "/v1/threads/{thread_id}/stream"}
+    # The same requests show a stranger nothing.
+    assert showing >= {"/v1/inbox", "/v1/threads/{thread_id}", "/a2a/{team}", "/mcp"}
 
 
 @pytest.mark.slow
