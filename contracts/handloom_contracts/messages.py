@@ -80,10 +80,12 @@ class Native(Value):
 class Message(Bulky):
     """A task, a reply or a tool's result, in no provider's form."""
 
-    bulk: ClassVar = frozenset({"text", "data", "media", "files", "calls", "native"})
+    bulk: ClassVar = frozenset({"text", "user_text", "data", "media", "files", "calls", "native"})
 
     role: Literal["user", "assistant", "tool"]
     text: str = ""
+    user_text: str | None = None
+    """What the user view shows in place of a `text` that quotes tool calls or errors."""
     data: JsonValue = None
     """A structured value: a typed output, a handoff's payload or a task's input."""
     media: tuple[Media, ...] = ()
@@ -102,6 +104,10 @@ class Message(Bulky):
     def content(self) -> str:
         """The text, or else the data as JSON."""
         return self.text if self.text or self.data is None else to_json(self.data).decode()
+
+    @property
+    def for_user(self) -> str:
+        return self.content if self.user_text is None else self.user_text
 
     @property
     def value(self) -> JsonValue:

@@ -27,7 +27,9 @@ def is_finite(value: object) -> bool:
 
 def as_message(role: Literal["user", "assistant", "tool"], value: object, **where: Any) -> Message:
     if isinstance(value, Message):
-        said = {name: getattr(value, name) for name in ("text", "data", "media", "files")}
+        said = {
+            name: getattr(value, name) for name in ("text", "user_text", "data", "media", "files")
+        }
         return Message(role=role, **said, **where)
     if isinstance(value, str):
         return Message(role=role, text=value, **where)
