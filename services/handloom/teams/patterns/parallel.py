@@ -9,12 +9,16 @@ from handloom.teams.patterns.graph import Graph
 from handloom.teams.team import TeamOptions, by_name
 from handloom.user_code.context import Context
 from handloom.user_code.options import Generated, checked_name
+from handloom_contracts.messages import Message
 
 
-async def _side_by_side(ctx: Context) -> str:
+async def _side_by_side(ctx: Context) -> Message:
     answers = [f"{result.agent}: {result.content}" for result in ctx.results]
     failures = [f"{each.member} failed ({each.reason}): {each.detail}" for each in ctx.failures]
-    return "\n\n".join([*answers, *failures])
+    for_user = [f"{result.agent}: {result.for_user}" for result in ctx.results]
+    for_user += [f"{each.member} failed." for each in ctx.failures]
+    text, user_text = "\n\n".join([*answers, *failures]), "\n\n".join(for_user)
+    return Message(role="assistant", text=text, user_text=None if user_text == text else user_text)
 
 
 class Parallel(Graph):

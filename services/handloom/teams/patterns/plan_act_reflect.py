@@ -40,9 +40,8 @@ class _Planner(Agent):
             for call, result in results
         ]
         text = "\n".join([reply.text, *lines]).strip()
-        return Replied(
-            message=step.task.sign(Message(role="assistant", text=text, model=reply.model))
-        )
+        said = Message(role="assistant", text=text, user_text=reply.text, model=reply.model)
+        return Replied(message=step.task.sign(said))
 
 
 class _Reflector(Agent):
