@@ -95,6 +95,8 @@ class Attempt(Environment):
         finally:
             if self._own_text:
                 self._own_text.close()
+            # The outlet refers back to this, and the cycle would keep the whole thread in memory.
+            del self.outlet, self._outlet
 
     async def _conclude(self, node: Node, suspect: bool, step: AsyncExitStack) -> None:
         if self.task.halt:
