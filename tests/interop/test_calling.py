@@ -10,9 +10,10 @@ from google.protobuf.json_format import ParseDict
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 import handloom
-from handloom import Media, Remote, RoundRobin, UsageError, node
+from handloom import Agent, Media, Remote, RoundRobin, UsageError, node
 from handloom.teams.a2a import connection, peer
 from handloom.teams.a2a.live_text import LiveText
+from handloom.testing import Call, replay
 from handloom_contracts.deltas import Delta
 from handloom_contracts.facts import RunRequested, ToolStarted
 from tests.interop.peers import scripted, technician
@@ -278,3 +279,17 @@ async def test_only_the_service_that_calls_it_needs_the_token(serve):
     await serve(team, only=["clerk"])
     with pytest.raises(UsageError, match="has no token"):
         await serve(team, only=["tech"])
+
+
+async def test_an_agent_calls_it_as_a_tool_that_its_card_describes(run, tech, provider):
+    provider.script = {"boss": [Call("tech", {"task": "Fix it."}), lambda asked: asked.results[0]]}
+    boss = Agent("boss", "gpt-6-luna", tools=[Remote("tech", url=tech.url).as_tool()])
+    assert (await run(boss)).output == "Fix it."
+    assert "Fixes routers." in str(provider.requests[0].body)
+
+
+async def test_a_replay_sends_it_nothing(run, client, tech, tmp_path):
+    remote = Remote("tech", url=tech.url)
+    await client.export((await run(remote, "Hello.")).thread_id, tmp_path / "thread.jsonl")
+    await asyncio.to_thread(replay, tmp_path / "thread.jsonl", remote)
+    assert len(tech.messages) == 1
