@@ -106,6 +106,28 @@ async def test_schedules_follow_the_code_and_stay_paused_through_a_rollback(clie
         assert [(each.task, each.paused) for each in await restored.schedules()] == [("New.", True)]
 
 
+@pytest.mark.slow
+async def test_only_the_current_release_fires_its_schedules(serve, client, monkeypatch):
+    heard = []
+    job = node(name="job")(lambda ctx: heard.append(ctx.task))
+
+    async def deploy(release):
+        monkeypatch.setenv("HANDLOOM_RELEASE", release)
+        await serve(job, schedules=[Schedule(job, "* * * * * *", task=release)])
+
+    async def takes_over(release):
+        await until(lambda: heard[-1:] == [release])
+        since = len(heard)
+        await until(lambda: len(heard) >= since + 2)
+        assert set(heard[since:]) == {release}
+
+    await deploy("old")
+    await deploy("new")
+    await takes_over("new")
+    await client.promote("job", "old")
+    await takes_over("old")
+
+
 async def test_schedules_over_http(serve, client):
     job = recording([])
     await serve(job, schedules=[Schedule(job, YEARLY, task="Go.")])

@@ -58,10 +58,10 @@ async def test_waiting_runs_cost_a_worker_no_memory(client, processes):
     paused = Tally(client.bus, RunPaused)
     await start(client, paused, RUNS // 10)
     few = megabytes(worker)
-    await start(client, paused, RUNS)
-    many = megabytes(worker)
-    print(f"\nThe worker has {few:.0f} MB at {RUNS // 10} waiting runs, {many:.0f} MB at {RUNS}.")
-    assert many - few < 10
+    for tenths in range(2, 11):
+        await start(client, paused, total := RUNS * tenths // 10)
+        print(f"{total} waiting runs: {megabytes(worker):.0f} MB, from {few:.0f}", flush=True)
+    assert megabytes(worker) - few < 10
     await client.signal("t0", "parcel")
     assert (await client.result("t0")).status == "completed"
 

@@ -7,6 +7,7 @@ from handloom import Agent, ConflictError, Graph, Swarm, handoff, node, tool
 from handloom.core.views.items import Note, Task, ToolCall
 from handloom.core.views.updates import Updates
 from handloom.testing import Call, replay_async
+from handloom.worker.retention import Retention
 from handloom_contracts import facts
 from tests.support.waiting import events_of
 
@@ -94,6 +95,17 @@ async def test_a_withdrawn_call_is_never_made_and_the_agent_hears_so(
     assert Note("withdrawn", ("ann",)) in await shown(client, thread)
     export = b"".join([line async for line in client.export_lines(thread)])
     await replay_async(io.BytesIO(export), clerk)
+
+
+async def test_a_pending_call_holds_off_retention(run, client, provider, clerk):
+    provider.script = {"clerk": [REFUND, "Asked."]}
+    result = await run(clerk)
+    retention = Retention(client.engine, "clerk", days=1e-11)
+    await retention.sweep()
+    await client.withdraw(result.thread_id, result.pending[0].id)
+    assert not await events_of(client, result.thread_id, facts.Erased)
+    await retention.sweep()
+    assert await events_of(client, result.thread_id, facts.Erased)
 
 
 async def test_a_fork_has_its_own_copy_of_the_request(run, client, provider, clerk, paid):
