@@ -3,10 +3,11 @@
 import asyncio
 
 import handloom
-from handloom import Graph, Human, node
+from handloom import Agent, Graph, Human, Wait, node, tool
+from handloom.testing import Call
 from handloom.worker.retention import Retention
 from handloom_contracts.facts import Erased
-from tests.support.waiting import events_of
+from tests.support.waiting import events_of, until
 
 check, pay = node(name="check")(lambda ctx: "ok"), node(name="pay")(lambda ctx: "paid")
 echo = node(name="echo")(lambda ctx: ctx.task)
@@ -48,3 +49,26 @@ async def test_retention_erases_only_the_threads_that_its_app_began(client, run)
     await Retention(client.engine, "echo", 1e-11).sweep()
     erased = [t for t in ("own", "other", "visited") if await events_of(client, t, Erased)]
     assert erased == ["own"]
+
+
+async def test_a_pending_background_call_is_named_and_keeps_its_thread(client, run, provider):
+    @tool(approval=True, background=True)
+    def refund() -> str:
+        """Pay back."""
+        return "Paid."
+
+    provider.script = {"clerk": [Call("refund"), "It is pending."]}
+    await run(Agent("clerk", "gpt-6-luna", tools=[refund]), thread_id="t")
+    await Retention(client.engine, "clerk", 1e-11).sweep()
+    [wait] = await client.why("t")
+    assert (wait.kind, wait.text.startswith("In the background, clerk")) == ("approval", True)
+
+
+async def test_why_names_a_signal_and_its_deadline(client, serve):
+    await serve(Wait("delivered", timeout=3600))
+    await client.start("delivered", "Go.", thread_id="t")
+
+    async def signals():
+        return [wait.text for wait in await client.why("t") if wait.kind == "signal"]
+
+    assert "waits for signal 'delivered' until" in (await until(signals))[0]

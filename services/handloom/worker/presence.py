@@ -108,8 +108,10 @@ class Presence:
     async def withdraw(self) -> None:
         with suppress(TimeoutError, UnavailableError):
             async with asyncio.timeout(1):
-                await self._registry.withdraw(self.replica)
-                await self._releases.strike_off(self.replica)
+                # Both are sent at once, so a slow server cannot make this look like a crash.
+                await asyncio.gather(
+                    self._registry.withdraw(self.replica), self._releases.strike_off(self.replica)
+                )
                 # If it was the current release's last replica, the next one takes over now.
                 await self.rollout.look()
 

@@ -26,6 +26,7 @@ from handloom.worker.host import Host
 from handloom.worker.listeners import listeners
 from handloom.worker.presence import Presence, release_name
 from handloom.worker.releases.digest import digest_of
+from handloom.worker.releases.tidying import Tidying
 from handloom.worker.remote_work import remote_work
 from handloom.worker.termination import drained_on_sigterm
 from handloom.worker.worker import Worker
@@ -156,4 +157,7 @@ async def hosting(
         await stack.enter_async_context(chores(worker, presence, scheduling))
         stack.push_async_callback(worker.drain)
         await worker.start()
+        if local and thread:
+            # Each edit is a release, and a laptop may never run a worker that has chores.
+            await Tidying(bus, presence.rollout, lambda: worker.ready).tidy()
         yield worker

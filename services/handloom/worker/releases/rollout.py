@@ -113,8 +113,8 @@ class Rollout:
             return False
         try:
             os.kill(replica.pid, 0)
-        except OSError:
-            return True
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
         return False
 
     def explain(self) -> None:
