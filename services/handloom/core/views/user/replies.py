@@ -111,7 +111,7 @@ def message_of(
         run=event.run,
         id=str(event.position),
         role=role,
-        text=message.content,
+        text=message.for_user,
         data=message.data,
         media=message.media,
         interim=isinstance(event.data, facts.ModelReplied),
@@ -128,8 +128,8 @@ def _reply_in(fact: facts.Fact) -> Message | None:
 
 
 def _is_empty(message: Message) -> bool:
-    return not (message.content.strip() or message.media)
+    return not (message.for_user.strip() or message.media)
 
 
 def _digest(message: Message) -> str:
-    return key_of(message.content, *(each.base64 for each in message.media))
+    return key_of(message.for_user, *(each.base64 for each in message.media))

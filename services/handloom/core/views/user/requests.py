@@ -88,7 +88,7 @@ class Requests:
 
 def _request(event: Event[facts.Fact], asked: facts.Asked, last_said: str) -> UserRequest:
     is_question = asked.kind == "question"
-    text = asked.message.content if is_question else ""
+    text = asked.message.for_user if is_question else ""
     return UserRequest(
         run=event.run,
         kind="question" if is_question else "confirmation",
