@@ -5,7 +5,8 @@ import time
 import pytest
 
 from handloom.errors import UsageError
-from handloom.gateway import Tokens, jwts
+from handloom.gateway import Tokens
+from handloom.gateway.identity import jwts
 from handloom.gateway.refusals import UnauthorizedError
 from handloom.settings import Settings
 from tests.gateway.hosting import JWT_SETTINGS, caller, hosted, listening, token_for

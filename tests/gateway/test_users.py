@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from handloom import Agent, ask_user
-from handloom.gateway import quotas
+from handloom.gateway.identity import quotas
 from handloom.projector import projecting
 from handloom.testing import Call
 from handloom_contracts.facts import Answered, RunRequested

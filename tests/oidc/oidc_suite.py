@@ -3,7 +3,7 @@
 import jwt
 import pytest
 
-from handloom.gateway import jwts
+from handloom.gateway.identity import jwts
 from tests.gateway.hosting import TOKEN, caller, hosted, spawn, start
 from tests.gateway.teams import echo
 from tests.oidc.launcher import start_provider

@@ -18,11 +18,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from handloom.client import Client
 from handloom.errors import HandloomError, NotFoundError, UsageError
+from handloom.gateway.identity.quotas import Quotas
+from handloom.gateway.identity.tokens import Tokens
 from handloom.gateway.parameters import decoded
-from handloom.gateway.quotas import Quotas
 from handloom.gateway.refusals import DeniedError, refusal, refusal_of
 from handloom.gateway.scoped import ScopedClient
-from handloom.gateway.tokens import Tokens
 
 T = TypeVar("T")
 

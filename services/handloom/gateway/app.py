@@ -17,9 +17,9 @@ from handloom.client import Client
 from handloom.gateway import refusals, routes
 from handloom.gateway.access import Guard, Rule, allow
 from handloom.gateway.bodies import SizeLimit
+from handloom.gateway.identity.tokens import Tokens
 from handloom.gateway.parameters import EncodedPaths
 from handloom.gateway.slow_readers import Builders, InPieces
-from handloom.gateway.tokens import Tokens
 
 _CONSOLE = Path(__file__).with_name("console")
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from handloom.client import Client
-from handloom.gateway.callers import Caller
+from handloom.gateway.identity.callers import Caller
 from handloom.gateway.scoped import ScopedClient
 
 

@@ -16,8 +16,8 @@ from handloom.client.threads import checked_id, open_thread
 from handloom.core.thread import Thread
 from handloom.core.views.requests import Request
 from handloom.errors import ConflictError, NotFoundError, UnavailableError
-from handloom.gateway.callers import EVERY_ROLE, Caller
-from handloom.gateway.quotas import Quotas
+from handloom.gateway.identity.callers import EVERY_ROLE, Caller
+from handloom.gateway.identity.quotas import Quotas
 from handloom.gateway.refusals import DeniedError
 from handloom_contracts.facts import STAFF, USER, Decision
 from handloom_contracts.queries import Page, ThreadsQuery, ThreadStatus, ThreadSummary

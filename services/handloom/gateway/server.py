@@ -12,7 +12,7 @@ from sse_starlette.sse import AppStatus
 from handloom.client import Client
 from handloom.errors import UsageError
 from handloom.gateway.app import create_app
-from handloom.gateway.tokens import Tokens
+from handloom.gateway.identity.tokens import Tokens
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "

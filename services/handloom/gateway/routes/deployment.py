@@ -6,8 +6,8 @@ from fastapi import APIRouter
 
 from handloom.client.agents import AgentStatus
 from handloom.gateway.access import Rule, allow
-from handloom.gateway.callers import Access
 from handloom.gateway.graphs import Box, box
+from handloom.gateway.identity.callers import Access
 from handloom.gateway.parameters import Calling, Connected
 from handloom_contracts.values import Value
 

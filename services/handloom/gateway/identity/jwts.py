@@ -10,7 +10,7 @@ import httpx2
 import jwt
 
 from handloom.errors import UnavailableError, UsageError
-from handloom.gateway.callers import EVERY_ROLE, Access, Caller
+from handloom.gateway.identity.callers import EVERY_ROLE, Access, Caller
 from handloom.gateway.refusals import UnauthorizedError
 from handloom.redaction import protect
 from handloom.settings import Settings

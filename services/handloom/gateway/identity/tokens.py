@@ -6,8 +6,8 @@ from hmac import compare_digest
 from typing import Self
 
 from handloom.errors import UsageError
-from handloom.gateway.callers import Access, Caller
-from handloom.gateway.jwts import Verifier
+from handloom.gateway.identity.callers import Access, Caller
+from handloom.gateway.identity.jwts import Verifier
 from handloom.gateway.refusals import UnauthorizedError
 from handloom.redaction import protect
 from handloom.settings import Settings
