@@ -147,8 +147,13 @@ async def test_a_rollback_strands_only_the_runs_that_need_a_missing_node(client)
     async with handloom.serve(RoundRobin("desk", [boss], max_turns=1)):
         assert (await finish(client, past)).status == "completed"
         await client.resolve(ahead.thread_id, ahead.requests[0].id, "Go on.")
-        [why] = await until(lambda: reasons(client, ahead.thread_id, "release"))
-        assert "no node 'extra'" in why
+
+        async def is_named():
+            return "no node 'extra'" in " ".join(
+                await reasons(client, ahead.thread_id, "no_replica")
+            )
+
+        await until(is_named)
     async with handloom.serve(after, release="full"):
         assert (await client.result(ahead.thread_id)).output == "extra"
 

@@ -118,10 +118,9 @@ def _for_worker(
     other = min(filter(None, live), default=None)
     old = f"release {pinned}" if pinned else "Handloom 0.1"
     if current and (found := adoption.difference(run, node, current)):
-        kind, text = (
-            "release",
-            f"Release {current.name} of app {app!r} cannot go on with {name}: {found}.",
-        )
+        if name in current.nodes:
+            kind, text = "release", f"{name} of app {app!r} has no live replica on {old}."
+        text += f" Release {current.name} cannot go on with the run: {found}."
         if pinned != current.name:
             text += f" Serve the code of {old} beside it until the run ends, or cancel the run."
         else:
