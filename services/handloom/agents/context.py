@@ -20,8 +20,8 @@ _NO_MEMORY = Memory()
 
 
 async def context_of(env: Environment, key: str | None = None) -> Context:
-    task, team = env.task, env.team
-    goal = await env.load(task.start.goal)
+    task, team, thread = env.task, env.team, env.thread
+    goal = await env.load(goal) if (goal := task.start.goal).blob else goal
     messages: Sequence[Message] = [goal]
     results, failures, updates = [], [], {}
     if team and not task.start.assignment.private:
@@ -32,8 +32,8 @@ async def context_of(env: Environment, key: str | None = None) -> Context:
         for turn in leading_to(team, task.spec.name):
             if failure := turn.failure:
                 failures.append(Failure(turn.member or "", failure.reason, failure.detail))
-            elif turn.message:
-                results.append(own_copy(await env.load(turn.message)))
+            elif said := turn.message:
+                results.append(own_copy(await env.load(said) if said.blob else said))
     # A member from another app sees the conversation, and not its caller's state.
     team = team if team and team.start.app == task.start.app else None
     for name, each in team.progress.state.items() if team else ():
@@ -42,7 +42,7 @@ async def context_of(env: Environment, key: str | None = None) -> Context:
         updates[name] = await env.load_all(field_name, each) if has_blobs else each
     return Context(
         task=goal.content,
-        input=deepcopy(goal.value),
+        input=goal.text if goal.data is None else deepcopy(goal.data),
         brief=own_copy(goal),
         messages=OwnCopies(messages),
         results=results,
@@ -53,9 +53,9 @@ async def context_of(env: Environment, key: str | None = None) -> Context:
         run_id=env.run_id,
         agent=task.spec.name,
         namespace=task.start.namespace,
-        user=env.thread.owner,
-        labels=dict(env.thread.labels),
-        memory=_memory(env, env.thread.owner, key) if env.thread.owner else _NO_MEMORY,
+        user=thread.owner,
+        labels=dict(thread.labels),
+        memory=_memory(env, thread.owner, key) if thread.owner else _NO_MEMORY,
         secrets=env.secrets,
         resources=env.app.resources.values,
         outlet=env.outlet,

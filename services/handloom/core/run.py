@@ -88,7 +88,7 @@ class Run(NamedTuple):
         request, max_steps, tasks, due, alarms, working, steps, *others = self
         if old := tasks.get(path):
             working -= old.working
-            for alarm in _alarms(old):
+            for alarm in _alarms(old) if alarms else ():
                 alarms = alarms.discard(alarm)
         if new:
             working += new.working

@@ -3,14 +3,14 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from threading import Lock, Thread
 from typing import TYPE_CHECKING
 
 from handloom.core.drafting import Draft
 from handloom.redaction import protect_environment
 from handloom.telemetry import exporters
-from handloom.telemetry.context import TRACEPARENT, entered
+from handloom.telemetry.context import TRACEPARENT, Entered
 from handloom.telemetry.spans import ended_by
 from handloom_contracts.messages import Message
 
@@ -66,16 +66,15 @@ class Telemetry:
         except Exception:
             logger.exception("Event %s is in the log, but not in the telemetry.", draft.event.id)
 
-    @contextmanager
-    def within(self, traceparent: str | None) -> Iterator[None]:
+    def within(self, traceparent: str | None) -> AbstractContextManager[object]:
         """Makes a span current, so that users' own spans and log lines nest under it."""
-        span = TRACEPARENT.fullmatch(traceparent or "")
-        token = entered.set(traceparent if span else None)
-        try:
-            with self._tracing.within(span) if self._tracing and span else nullcontext():
-                yield
-        finally:
-            entered.reset(token)
+        return self._traced(traceparent) if self._tracing else Entered(traceparent)
+
+    @contextmanager
+    def _traced(self, traceparent: str | None) -> Iterator[None]:
+        tracing, span = self._tracing, TRACEPARENT.fullmatch(traceparent or "")
+        with Entered(traceparent), tracing.within(span) if tracing and span else nullcontext():
+            yield
 
     def gauge(self, name: str, unit: str, description: str, read: "Readings") -> None:
         """`read` gives values with their labels. It is called from another thread."""
