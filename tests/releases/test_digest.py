@@ -9,6 +9,7 @@ import pytest
 from handloom import Agent, node
 from handloom.teams.app import App
 from handloom.worker.releases.digest import digest_of
+from handloom.worker.releases.sources import is_library
 
 TEAM = """
 import os, time
@@ -57,3 +58,7 @@ def test_it_is_the_same_in_every_container_of_a_build(tmp_path):
 def test_two_definitions_in_one_process_differ(define):
     one, same, other = (digest_of(App("app", [define(text)])) for text in ("1", "1", "2"))
     assert one == same != other
+
+
+def test_installed_packages_are_not_the_projects_own():
+    assert [is_library(name) for name in ("json", "pydantic", __name__)] == [True, True, False]

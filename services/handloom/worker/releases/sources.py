@@ -8,7 +8,8 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_STANDARD = sysconfig.get_path("stdlib")
+_INSTALLED = frozenset({"site-packages", "dist-packages"})
 
 
 def is_handloom(module: str) -> bool:
@@ -18,7 +19,11 @@ def is_handloom(module: str) -> bool:
 def is_library(module: str) -> bool:
     if not (file := _file(module)):
         return module != "__main__"
-    return is_handloom(module) or file.startswith(_LIBRARIES)
+    return is_handloom(module) or _is_installed(Path(file))
+
+
+def _is_installed(path: Path) -> bool:
+    return path.is_relative_to(_STANDARD) or not _INSTALLED.isdisjoint(path.parts)
 
 
 def _file(module: str) -> str:
@@ -38,7 +43,7 @@ def source_hashes(modules: set[str]) -> Iterator[str]:
         for level, parts in _imports(source):
             for root in file.parents[level - 1 : level] if level else roots:
                 # Of installed packages, only the project's own counts.
-                is_other = str(root) in _LIBRARIES and not file.is_relative_to(root / parts[0])
+                is_other = root.name in _INSTALLED and not file.is_relative_to(root / parts[0])
                 if is_other or (not level and is_handloom(parts[0])):
                     continue
                 for end in range(1, len(parts) + 1):
