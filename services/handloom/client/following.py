@@ -18,7 +18,7 @@ from handloom.engine.engine import Engine
 from handloom.engine.reading import MalformedError, next_event, parse
 from handloom_contracts.deltas import Delta
 from handloom_contracts.events import Event
-from handloom_contracts.facts import Erased, Fact, RunStarted
+from handloom_contracts.facts import Asked, Erased, Fact, RunEnded, RunPaused, RunStarted
 
 _BUFFER = 256
 _PAGE_BYTES = 512 << 10
@@ -26,6 +26,7 @@ _PAGE_BYTES = 512 << 10
 _POLL = 2.0
 _POLLS_A_SECOND = 100
 """Of all a connection's followers together. A poll only finds what was lost."""
+_NEEDS_STATE = Asked | RunPaused | Erased
 
 News = Event[Fact] | Delta
 
@@ -44,7 +45,13 @@ class Follower:
         self._heard: deque[Msg] = deque()
         self._heard_bytes = 0
         self._arrival = asyncio.Event()
-        self._behind = False
+        self._behind = self._skimmed = False
+        self.skims = False
+        """It does not fold, which is most of a reader's work, until an event calls for that.
+
+        It then cannot tell an event that does not fit. If a later one shows that it took such an
+        event, it raises `MalformedError`, and the thread must be read again without skimming.
+        """
 
     @asynccontextmanager
     async def listening(self, subjects: Sequence[str]) -> AsyncIterator[None]:
@@ -131,9 +138,14 @@ class Follower:
         try:
             event = next_event(stored, self.position)
         except MalformedError:
+            if self._skimmed:
+                raise
             self.sequence = stored.sequence
             return None
-        if self._log.sequence < stored.sequence:
+        self.skims = self.skims and not isinstance(event.data, _NEEDS_STATE)
+        if self.skims:
+            self._skimmed, self.skims = True, not isinstance(event.data, RunEnded)
+        elif self._log.sequence < stored.sequence:
             # Parsed again, because the reader may change its own event in place.
             await self._log.reach(stored, parse(stored))
         self.sequence = stored.sequence

@@ -10,6 +10,7 @@ from handloom.core.views.results import Result, result_of
 from handloom.core.views.run_tracker import RunTracker
 from handloom.core.views.streamed_text import StreamedText
 from handloom.engine.engine import Engine
+from handloom.engine.reading import MalformedError
 from handloom.errors import NotFoundError
 from handloom.user_code.context import own_copy
 from handloom_contracts import facts
@@ -23,6 +24,19 @@ hearing each event as it comes costs less than reading them all at the end."""
 
 async def result(engine: Engine, thread_id: str, run_id: str | None, wait: bool) -> Result:
     follower, tracker = begin(engine, thread_id, run_id)
+    # Most threads have one run, so a new one is not worth folding for the cache's sake.
+    follower.skims = follower.position == 1
+    try:
+        return await _result(engine, thread_id, follower, tracker, wait)
+    except MalformedError:
+        return await _result(
+            engine, thread_id, Follower(engine, thread_id), RunTracker(run_id), wait
+        )
+
+
+async def _result(
+    engine: Engine, thread_id: str, follower: Follower, tracker: RunTracker, wait: bool
+) -> Result:
     live = engine.bus.subjects.live
     resting = [live(thread_id, facts.RunEnded.type), live(thread_id, facts.RunPaused.type)]
     async with follower.listening(resting if engine.bus.followers < _CROWD else [live(thread_id)]):
