@@ -4,12 +4,15 @@ from pathlib import Path
 import pytest
 
 import handloom
+import handloom.evals
 import handloom.testing
 
 PAGE = Path(__file__).parents[2] / "docs/api.md"
 
 
-@pytest.mark.parametrize("module", [handloom, handloom.testing], ids=lambda each: each.__name__)
+@pytest.mark.parametrize(
+    "module", [handloom, handloom.testing, handloom.evals], ids=lambda each: each.__name__
+)
 def test_every_name_is_in_the_manual_and_has_a_docstring(module):
     page = PAGE.read_text()
     assert [name for name in module.__all__ if f"`{name}`" not in page] == []
