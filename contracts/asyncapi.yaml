@@ -3,7 +3,7 @@ asyncapi: 3.0.0
 info:
   title: Handloom
   version: '2'
-  description: What Handloom sends and answers on NATS. See docs/events.md.
+  description: What Handloom sends and answers on NATS. See docs/reference/events.md.
 defaultContentType: application/json
 servers:
   nats:

@@ -168,7 +168,7 @@ def asyncapi() -> Json:
         "info": {
             "title": "Handloom",
             "version": str(FORMAT),
-            "description": "What Handloom sends and answers on NATS. See docs/events.md.",
+            "description": "What Handloom sends and answers on NATS. See docs/reference/events.md.",
         },
         "defaultContentType": "application/json",
         "servers": {"nats": {"host": "127.0.0.1:4222", "protocol": "nats"}},

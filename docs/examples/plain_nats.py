@@ -22,7 +22,7 @@ async def main(team: str, task: str) -> None:
             sys.exit(started["message"])
 
         # An ordered consumer reads the thread from its start, so nothing is missed.
-        # A generated id needs no encoding; see docs/events.md for your own.
+        # A generated id needs no encoding; see docs/reference/events.md for your own.
         events = await client.jetstream().subscribe(
             f"handloom.{TENANT}.event.{started['thread_id']}.>",
             stream=f"handloom_events_{TENANT}",

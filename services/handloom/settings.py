@@ -1,4 +1,4 @@
-"""A process's settings. Each is an environment variable, listed in docs/settings.md."""
+"""A process's settings. Each is an environment variable, listed in docs/reference/settings.md."""
 
 import os
 from pathlib import Path

@@ -30,7 +30,7 @@ from tests.support.servers import listening, start_server
 from tests.support.waiting import events_of, until
 
 KEY = new_private_key()
-# `agent` has all that docs/nats.md gives a worker. `narrow` may not publish answers.
+# `agent` has all that docs/operating/nats.md gives a worker. `narrow` may not publish answers.
 USERS = """
     jetstream { store_dir: store }
     MAY = ["handloom.>", "$O.>", "$JS.API.>", "$JS.ACK.>", "_INBOX.>"]

@@ -53,7 +53,7 @@ def test_every_reference_in_the_asyncapi_file_resolves():
 
 
 def test_the_manual_lists_every_event_type():
-    page = (CONTRACTS.parent / "docs" / "events.md").read_text()
+    page = (CONTRACTS.parent / "docs/reference/events.md").read_text()
     rows = re.findall(r"^\| `(\w+)` \| `(\w+)` \|", page, re.MULTILINE)
     assert dict(rows) == {name: fact.__name__ for name, fact in FACTS.items()}
 

@@ -211,7 +211,7 @@ def test_the_manual_names_the_namespace_that_its_example_gets(command, monkeypat
     command("init", "shop")
     monkeypatch.chdir("shop")
     said = command("deploy", "kubernetes", "team.py", "--source", SOURCE).output
-    [forward] = re.findall(r"kubectl -n .*", (ROOT / "docs/deploy.md").read_text())
+    [forward] = re.findall(r"kubectl -n .*", (ROOT / "docs/operating/deploy.md").read_text())
     assert forward in said
     assert forward.split()[2] == documents("kustomization.yaml")[0]["namespace"] == "shop"
 

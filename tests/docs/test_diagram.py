@@ -5,7 +5,7 @@ from pathlib import Path
 
 from handloom.core.calls import TABLE, State
 
-PAGE = Path(__file__).parents[2] / "docs/architecture.md"
+PAGE = Path(__file__).parents[2] / "docs/contributing/architecture.md"
 DIAGRAM = re.compile(r"^stateDiagram-v2\n.*?(?=^```$)", re.MULTILINE | re.DOTALL)
 
 
@@ -26,7 +26,7 @@ def test_every_state_is_explained():
 
 
 def test_every_file_that_it_names_exists():
-    source = PAGE.parents[1] / "services/handloom"
+    source = PAGE.parents[2] / "services/handloom"
     names = re.findall(r"`(\w+/[\w/]+\.py)`", PAGE.read_text())
     assert names
     assert [name for name in names if not (source / name).exists()] == []

@@ -7,7 +7,7 @@ import handloom
 import handloom.evals
 import handloom.testing
 
-PAGE = Path(__file__).parents[2] / "docs/api.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/api.md"
 
 
 @pytest.mark.parametrize(

@@ -30,14 +30,14 @@ def commands(group, path=()):
 
 
 def test_every_command_is_listed():
-    rows = listed("docs/cli.md")
+    rows = listed("docs/reference/cli.md")
     usages = [f"{row} " for row in rows]
     assert [c for c in commands(main) if not any(u.startswith(f"{c} ") for u in usages)] == []
     assert {row.split()[0] for row in rows if row[0].islower()} == main.commands.keys()
 
 
 def test_every_setting_is_listed():
-    ours = {name for name in listed("docs/settings.md") if not name.startswith("OTEL_")}
+    ours = {name for name in listed("docs/reference/settings.md") if not name.startswith("OTEL_")}
     settings = {field.alias for field in Settings.model_fields.values()}
     # The model layer reads this one for itself.
     assert ours == settings | {"HANDLOOM_SCRIPTED_PROVIDER"}
@@ -50,11 +50,11 @@ def test_every_route_is_listed(client):
         # The folder of static files names no methods.
         for method in (route.methods or {"GET"}) - {"HEAD"}
     }
-    rows = [row for row in listed("docs/gateway.md") if re.match(r"[A-Z]+ [/T]", row)]
+    rows = [row for row in listed("docs/reference/gateway.md") if re.match(r"[A-Z]+ [/T]", row)]
     assert {row.replace(" T", " /v1/threads/{thread_id}") for row in rows} == served
 
 
 def test_every_method_of_the_client_is_listed():
     public = {name for name in vars(handloom.Client) if not name.startswith("_")}
-    rows = [row for row in listed("docs/api.md") if row.startswith("client.")]
+    rows = [row for row in listed("docs/reference/api.md") if row.startswith("client.")]
     assert {row.removeprefix("client.") for row in rows} == public

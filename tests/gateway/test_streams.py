@@ -20,7 +20,7 @@ team = Agent("writer", "gpt-6-luna")
 
 
 class Reader:
-    """Shows a reply as docs/gateway.md says to, over any number of connections."""
+    """Shows a reply as docs/reference/gateway.md says to, over any number of connections."""
 
     def __init__(self, http, path):
         self.http, self.path = http, path
