@@ -92,7 +92,9 @@ class ThreadsQuery(Query):
     status: ThreadStatus | None = None
     team: _Text | None = None
     search: _Text | None = None
-    """Plain text to find in the title or the thread's id. Case and accents are ignored."""
+    """Words to find in its messages, answers or id, in any order, whatever the case or accents."""
+    only_user_messages: bool = False
+    """`search` passes over what members and staff said, some of which no end user may see."""
     forked_from: _Text | None = None
     """Only threads that hold copies of this one's events."""
     finished_before: AwareDatetime | None = None

@@ -3,9 +3,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+import handloom
 from handloom import Agent, NotFoundError, UnavailableError, UsageError, node, tool
 from handloom.projector import rebuild
 from handloom.testing import Call
+from tests.gateway.hosting import caller, hosted, token_for
 from tests.projector.logs import Script, everything, finished, spec
 
 
@@ -84,6 +86,28 @@ async def test_search_text_stays_text(client, projector):
     for number, text in enumerate([*texts, "STRASSE été"]):
         assert await ids(client, search=text) == [f"t{number}"]
     assert (await ids(client, search="%"), await ids(client, search="_")) == (["t0"], ["t1"])
+
+
+async def test_search_finds_words_of_any_message_in_any_order(client, projector):
+    script = Script("t").request(f"{'Padding. ' * 40} grinder", spec()).reply("请退款给我 Αθηνάς")
+    await script.store(client.bus)
+    await finished(client.bus, "other", "A grinder.")
+    for search in ("退款 grinder", "ΑΘΗΝΑΣ   退款", "grinder padding"):
+        assert await ids(client, search=search) == ["t"]
+    assert await ids(client, search="grinder kettle") == []
+
+    async with hosted(client) as url, caller(url, token_for("alice")) as alice:
+        async with handloom.serve(gossip):
+            await client.run(gossip, "Hello.", user="alice")
+        for search, count in (("hello", 1), ("fraudster", 0)):
+            assert len(await ids(client, search=search)) == 1
+            page = (await alice.get("/threads", params={"search": search})).json()
+            assert len(page["items"]) == count
+
+
+@handloom.node
+def gossip(ctx):
+    return "A fraudster?"
 
 
 async def test_search_works_in_any_script_and_case(client, projector):

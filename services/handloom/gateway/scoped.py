@@ -105,7 +105,7 @@ class ScopedClient:
         if not self.caller.is_user:
             return await listing.threads(self.client.bus, **dict(query))
         self._check_fields(query, _USERS_MAY_FILTER)
-        own = query.model_copy(update={"user": self.caller.name})
+        own = query.model_copy(update={"user": self.caller.name, "only_user_messages": True})
         page = await listing.threads(self.client.bus, **dict(own))
         return Page[OwnThread].model_validate(page.model_dump())
 

@@ -9,7 +9,7 @@ from handloom.client.threads import erased, no_thread
 from handloom.projector import costs
 from handloom.projector.database import RUN, THREAD, Database, microseconds
 from handloom.projector.reader import StaleError
-from handloom.projector.search import searchable
+from handloom.projector.search import words_of
 from handloom_contracts.costs import CostsQuery
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Asked
@@ -51,10 +51,13 @@ def _threads(database: Database, query: ThreadsQuery) -> _Items:
         "user = ?": query.user,
         "number IN (SELECT thread FROM forks WHERE origin = ?)": query.forked_from,
         "finished < ?": before.timestamp() if before else None,
-        "instr(words, ?)": searchable(query.search or "") or None,
     }
     given = [(term, value) for term, value in terms.items() if value is not None]
     given += [("number IN (SELECT thread FROM labels WHERE label = ?)", v) for v in query.label]
+    whose = "AND from_user" if query.only_user_messages else ""
+    said = f"EXISTS (SELECT 1 FROM words WHERE thread = number {whose} AND instr(words, ?))"
+    # The longest word is likely the rarest, and spares the search for the others.
+    given += [(said, word) for word in sorted({*words_of(query.search or "")}, key=len)[::-1]]
     where = " AND ".join([*(term for term, _ in given), "status IS NOT NULL"])
     index = "listing" if query.user is None else "threads_by_user"
     rows = database.sql.execute(

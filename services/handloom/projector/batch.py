@@ -5,17 +5,18 @@ from typing import Any
 from handloom.bus.bus import Bus
 from handloom.bus.jetstream import Stored
 from handloom.core.thread import Thread
+from handloom.core.views.results import said_in
 from handloom.core.views.summary import ThreadRecord
 from handloom.engine.reading import MalformedError, advance, next_event, parse
 from handloom.errors import MisfitEventError, NotFoundError, UnreadableError
 from handloom.projector import costs
 from handloom.projector.database import Change, Database
 from handloom.projector.reader import Reader
+from handloom.projector.search import words_of
 from handloom_contracts import facts
 from handloom_contracts.events import Event
+from handloom_contracts.messages import Message
 from handloom_contracts.subjects import EventSubject, thread_token, token
-
-_QUOTED = (facts.RunRequested, facts.RunEnded)
 
 
 class Batch:
@@ -49,11 +50,16 @@ class Batch:
         if kind is facts.Erased:
             change.restart(ThreadRecord(event.thread, stored.sequence, erased=True))
             return
-        if kind in _QUOTED and event.data.message and event.data.message.blob:
+        if (said := _searched(event.data)) and said.blob:
             event = await self._loaded(event)
         spent = change.record.take(event, stored.sequence, change.runs)
         if spent and change.record.run:
             costs.note(change.spending, event, change.record.run.team, spent)
+        if event.position == 1:
+            change.words.setdefault(True, set()).update(words_of(event.thread))
+        if said:
+            words = words_of(event.data.message.content)
+            change.words.setdefault(kind is facts.RunRequested, set()).update(words)
         if kind is facts.Asked:
             change.asked[stored.sequence] = event.data.audience, stored.body
 
@@ -89,6 +95,11 @@ class Batch:
 
     async def _park(self, stored: Stored, error: Exception) -> None:
         await self._bus.parked.add("projector", stored, str(error))
+
+
+def _searched(fact: facts.Fact) -> Message | None:
+    """The fact's message, if it is part of the conversation, a person's answer or a run's."""
+    return fact.message if isinstance(fact, facts.RunEnded | facts.Answered) else said_in(fact)
 
 
 def _claims(stored: Stored, position: int) -> bool:

@@ -15,7 +15,6 @@ from handloom.core.views.status import thread_status
 from handloom.core.views.summary import RunRecord, ThreadRecord
 from handloom.projector import costs
 from handloom.projector.reader import Mark, StaleError
-from handloom.projector.search import searchable
 
 THREAD, RUN = TypeAdapter(ThreadRecord), TypeAdapter(RunRecord)
 
@@ -25,11 +24,15 @@ INSERT INTO mark VALUES (0, '', x'', 0);
 
 CREATE TABLE threads (
     number INTEGER PRIMARY KEY, id TEXT UNIQUE,
-    status TEXT, team TEXT, finished REAL, words TEXT, user TEXT, record BLOB
+    status TEXT, team TEXT, finished REAL, user TEXT, record BLOB
 );
 -- Narrow, so that any mix of filters can scan all of it.
-CREATE INDEX listing ON threads (number, status, team, finished, words);
+CREATE INDEX listing ON threads (number, status, team, finished);
 CREATE INDEX threads_by_user ON threads (user, number) WHERE user IS NOT NULL;
+
+-- Each batch adds a thread's new words. They are scanned, so an erasure leaves no index to clean.
+CREATE TABLE words (thread INTEGER, from_user INTEGER, words TEXT);
+CREATE INDEX words_by_thread ON words (thread, from_user);
 
 CREATE TABLE labels (label TEXT, thread INTEGER, PRIMARY KEY (label, thread)) WITHOUT ROWID;
 CREATE INDEX labels_by_thread ON labels (thread);
@@ -69,12 +72,14 @@ class Change:
     runs: dict[int, RunRecord] = field(default_factory=dict)
     asked: dict[int, tuple[str, bytes]] = field(default_factory=dict)
     """Whom each new request asks, and its event."""
+    words: dict[bool, set[str]] = field(default_factory=dict)
+    """Those of the new messages, by whether the user wrote them."""
 
     spending: costs.Spending = field(default_factory=dict)
 
     def restart(self, record: ThreadRecord) -> None:
-        self.record, self.restarted, self.runs, self.asked = record, True, {}, {}
-        self.spending = {}
+        self.record, self.restarted = record, True
+        self.runs, self.asked, self.words, self.spending = {}, {}, {}, {}
 
 
 class Database:
@@ -158,14 +163,17 @@ class Database:
         record, execute = change.record, self.sql.execute
         if change.restarted:
             execute("DELETE FROM threads WHERE number = ?", (change.row,))
-            for table in ("runs", "requests", "forks", "labels"):
+            for table in ("runs", "requests", "forks", "labels", "words"):
                 execute(f"DELETE FROM {table} WHERE thread = ?", (change.row,))
             costs.remove(self.sql, change.row or 0)
         if not (record.position or record.erased):
             return
         if change.spending:
             costs.add(self.sql, record.number, change.spending)
-        execute("REPLACE INTO threads VALUES (?, ?, ?, ?, ?, ?, ?, ?)", _row(record))
+        execute("REPLACE INTO threads VALUES (?, ?, ?, ?, ?, ?, ?)", _row(record))
+        for from_user, words in change.words.items():
+            said = record.number, from_user, " ".join(words)
+            execute("INSERT INTO words VALUES (?, ?, ?)", said)
         if change.restarted or record.labels != change.had_labels:
             execute("DELETE FROM labels WHERE thread = ?", (record.number,))
             for name, value in record.labels.items():
@@ -202,10 +210,9 @@ def microseconds(time: datetime) -> int:
 
 def _row(record: ThreadRecord) -> tuple[object, ...]:
     """A thread that is not to be listed has no status."""
-    listed: tuple[object, ...] = (None,) * 5
+    listed: tuple[object, ...] = (None,) * 4
     if run := record.listed:
         busy = record.under_way or record.queue or record.pending
         finished = record.updated.timestamp() if record.updated and not busy else None
-        words = f"{searchable(record.thread_id)}\n{searchable(record.title)}"
-        listed = thread_status(run.status), run.team, finished, words, record.user
+        listed = thread_status(run.status), run.team, finished, record.user
     return record.number, record.thread_id, *listed, THREAD.dump_json(record, exclude_defaults=True)

@@ -13,10 +13,10 @@ _OPTIONAL = re.compile(
 )
 
 
-def searchable(text: str) -> str:
-    """The text without its case, accents, width or spacing."""
+def words_of(text: str) -> list[str]:
+    """What stands between the text's spaces, without its case, accents or width."""
     if not text.isascii():
         apart = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
         # The capital of Turkish's dotless i is a plain I.
         text = unicodedata.normalize("NFC", _OPTIONAL.sub("", apart).replace("\u0131", "i"))
-    return " ".join(text.casefold().split())
+    return text.casefold().split()
