@@ -15,10 +15,10 @@ from handloom.errors import NotFoundError
 @options.app
 def dev(file: str, host: str, port: int, scripted: bool, remote: bool, app: str | None) -> None:
     """Run a team file with the console, and reload it when it changes."""
-    import secrets
     from pathlib import Path
 
     from handloom import projector
+    from handloom.cli.processes.dev_token import kept_token
     from handloom.cli.processes.event_loop import run_service
     from handloom.cli.processes.reloader import Reloader
     from handloom.cli.team_file import check_local
@@ -32,7 +32,7 @@ def dev(file: str, host: str, port: int, scripted: bool, remote: bool, app: str 
     path = Path(file if Path(file).exists() else file.rpartition(":")[0]).resolve()
     if not path.is_file():
         raise NotFoundError(f"There is no Python file {file}. Give the path of your team's file.")
-    token = settings.token or secrets.token_hex(24)
+    token = settings.token or kept_token(settings.data)
     # The developer stands in for every approver.
     listed = settings.token or f"dev+*:{token}"
     tokens, listener = Tokens.of(settings.model_copy(update={"token": listed})), listen(host, port)
