@@ -1,6 +1,6 @@
 """What a transcript is made of. An item never changes: a later one with the same id replaces it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -101,7 +101,43 @@ class Team:
     reason: str = ""
     cause: str = ""
     """The task path of the member that made it fail or end incomplete, if one did."""
+    input: str = ""
+    """The start of what that member was given."""
     kind: Literal["team"] = "team"
+
+
+@dataclass(slots=True)
+class FanOut:
+    """Many tasks that run side by side. It is the parent of its branches."""
+
+    members: tuple[str, ...]
+    size: int
+    begun: int = 0
+    ended: dict[str, int] = field(default_factory=dict)
+    """How many branches have ended with each status."""
+    kind: Literal["fan_out"] = "fan_out"
+
+
+@dataclass(slots=True)
+class Branch:
+    """One task of a fan-out. It is the parent of all that happens in it."""
+
+    name: str
+    number: int
+    input: str
+    status: str = "running"
+    kind: Literal["branch"] = "branch"
+
+
+@dataclass(slots=True)
+class Shortfall:
+    """A team's budget that the next call did not fit in."""
+
+    team: str
+    name: str
+    """A field of `Budget`."""
+    limit: float
+    needed: float
 
 
 @dataclass(slots=True)
@@ -119,10 +155,15 @@ class End:
     """Empty if it only repeats the last reply."""
     structured: bool
     seconds: float
+    input: str = ""
+    """As for a team."""
+    shortfall: Shortfall | None = None
     kind: Literal["end"] = "end"
 
 
-Content = Annotated[Task | Reply | ToolCall | Note | Team | End, Discriminator("kind")]
+Content = Annotated[
+    Task | Reply | ToolCall | Note | Team | FanOut | Branch | End, Discriminator("kind")
+]
 
 
 @dataclass(slots=True)
@@ -131,7 +172,7 @@ class Item:
     run: int
     """The position of its run's request. Items are in this order, and then in that of the log."""
     parent: str | None
-    """The id of the nested team that it is in."""
+    """The id of the nested team, fan-out or branch that it is in."""
     agent: str | None
     time: datetime
     content: Content | None

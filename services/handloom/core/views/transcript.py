@@ -22,6 +22,7 @@ from handloom.core.views.items import (
     ToolCall,
 )
 from handloom.core.views.results import said_in
+from handloom.core.views.shortfalls import shortfall_of
 from handloom_contracts import facts
 from handloom_contracts.events import Event
 from handloom_contracts.messages import Message
@@ -218,7 +219,8 @@ class Transcript:
         seconds = (event.time - task.time).total_seconds() if task else 0.0
         cause, limit = self._causes.of(event)
         why = fact.status, fact.reason, fact.detail, cause, limit
-        self._put(event, End(*why, output, structured, seconds))
+        shortfall = shortfall_of(fact.reason, fact.detail)
+        self._put(event, End(*why, output, structured, seconds, shortfall=shortfall))
 
     def _say(self, event: Event[facts.Fact]) -> None:
         message = said_in(event.data)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from handloom.core.views.branches import Branches
 from handloom.core.views.items import Item
 from handloom.core.views.status import thread_status
 from handloom.core.views.summary import ThreadRecord
@@ -26,6 +27,9 @@ class Overview:
     trace_id: str | None
     requested: datetime
     under_way: bool
+    user: str | None
+    labels: dict[str, str]
+    releases: dict[str, str]
 
 
 @dataclass(slots=True)
@@ -41,17 +45,27 @@ class Update:
 class Updates:
     def __init__(self, thread_id: str) -> None:
         self._record = ThreadRecord(thread_id)
-        self._transcript, self._timeline = Transcript(), Timeline()
+        self._transcript, self._branches, self._timeline = Transcript(), Branches(), Timeline()
         self._overview: Overview | None = None
 
     def add(self, event: Event[Fact]) -> Update:
         timeline, record = self._timeline, self._record
-        update = Update(self._transcript.add(event), timeline.end(event), timeline.begin(event))
+        items = self._branches.add(event, self._transcript.add(event))
+        update = Update(items, timeline.end(event), timeline.begin(event))
         record.take(event, event.position, {})
         if run := record.current:
-            thread = thread_status(run.status), record.usage, record.forked_from
             overview = Overview(
-                *thread, run.run_id, run.team, run.trace_id, run.created, record.under_way
+                status=thread_status(run.status),
+                usage=record.usage,
+                forked_from=record.forked_from,
+                run_id=run.run_id,
+                team=run.team,
+                trace_id=run.trace_id,
+                requested=run.created,
+                under_way=record.under_way,
+                user=record.user,
+                labels=record.labels,
+                releases=run.releases,
             )
             if overview != self._overview:
                 update.overview = self._overview = overview
