@@ -78,6 +78,10 @@ class Settings(BaseModel):
     jwt_secret: str | None = Field(default=None, min_length=32, repr=False)
     """For HS256. Without it, the keys come from the issuer's discovery document."""
     jwt_roles_claim: str = "roles"
+    console_client_id: str | None = None
+    """The console's public client at the issuer. With it, the console offers to sign in there."""
+    console_sign_in: str = "scope=openid"
+    """Added to the query of the issuer's authorization endpoint."""
     operator_role: str = "operator"
     viewer_role: str = "viewer"
     public_teams: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()

@@ -18,13 +18,17 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture
 async def page(gateway):
-    """The test fails if a script throws, or the page asks for anything but the gateway's own."""
+    """The test fails if a script throws, or the page asks for anything but the gateway's own.
+
+    A test adds other gateways to `page.origins`, and sites that it visits to `page.elsewhere`.
+    """
     chromium = shutil.which("chromium")
     assert chromium, "These tests need `chromium` on the PATH."
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, args=_OFFLINE)
         page = await browser.new_page(viewport={"width": 1360, "height": 860})
         faults, page.requested, page.origins = [], [], [gateway]
+        page.elsewhere = []
         page.on("pageerror", faults.append)
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
         page.on("request", lambda request: page.requested.append(request))
@@ -32,9 +36,12 @@ async def page(gateway):
         await browser.close()
     assert not faults
     for request in page.requested:
+        referer = request.headers.get("referer", "")
+        if any(each.startswith(tuple(page.elsewhere)) for each in (request.url, referer)):
+            continue
         assert request.url.startswith(tuple(f"{origin}/" for origin in page.origins))
         assert TOKEN not in request.url
-        assert not request.headers.get("referer")
+        assert not referer
 
 
 @pytest.fixture

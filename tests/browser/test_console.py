@@ -5,20 +5,9 @@ from playwright.async_api import expect
 import handloom
 from handloom import Agent, Context, Human, RoundRobin, Supervisor, TextMention, node, tool
 from handloom.testing import Call, Fail, Hold, Say
+from tests.browser.driving import button, status, visit
 from tests.gateway.hosting import READ_TOKEN, TOKEN, hosted
 from tests.gateway.teams import cashier, counting, echo
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def status(page):
-    return page.locator(".title-bar .badge")
-
-
-async def visit(page, address):
-    await page.evaluate("address => { location.hash = address }", address)
 
 
 async def test_starts_streams_reloads_approves_and_forks(console, serve, provider, client):
@@ -169,7 +158,7 @@ async def test_keeps_a_queued_message_apart_and_shows_an_edit(console, run, prov
     await visit(console, "/threads/t")
     await expect(console.locator(".task").last.locator(".badge")).to_have_text("queued")
     await button(console, "Edit").click()
-    await console.get_by_label("Arguments").fill('{"amount": 9}')
+    await console.get_by_label("amount").fill("9")
     await button(console, "Approve").click()
     await expect(console.locator(".task, .reply .prose")).to_have_text(
         ["Refund me.", "Refunded.", "Thanks.", "Welcome."]
@@ -201,7 +190,7 @@ async def test_says_why_a_run_waits_and_shows_the_backlog(console, client):
     await console.keyboard.press("a")
     await expect(console.locator("tbody tr")).to_contain_text("offline")
     await visit(console, "/threads/t")
-    await expect(console.locator(".why")).to_contain_text("No worker is live")
+    await expect(console.locator(".why")).to_contain_text("No worker of app 'echo' is live")
     await button(console, "Cancel").click()
     await expect(status(console)).to_have_text("cancelled")
 
@@ -219,7 +208,7 @@ async def test_signs_in_and_a_read_only_token_is_offered_no_action(page, gateway
     await page.keyboard.press("Enter")
 
     await expect(page.locator(".request")).to_be_visible()
-    await expect(page.locator("main").get_by_role("button")).to_have_text(["Latest"])
+    await expect(page.locator("main").get_by_role("button")).to_have_text(["Latest", "Export"])
     trace = page.get_by_role("link", name="Trace")
     await expect(trace).to_have_attribute("href", f"{gateway}/jaeger/trace/{'a' * 32}")
     await page.keyboard.press("t")

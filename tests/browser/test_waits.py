@@ -13,7 +13,7 @@ async def test_shows_progress_and_a_wait_and_saves_a_file(console, run, client):
     team = Graph("order", [pack, Wait("delivered")]).edge(pack, "delivered")
     await run(team, thread_id="parcel")
     await console.evaluate("location.hash = '#/threads/parcel'")
-    notes = console.locator(".note")
+    notes = console.locator(".items .note")
     await expect(notes).to_contain_text(["Half packed.", "waits for the signal delivered"])
 
     async with console.expect_download() as saving:

@@ -4,7 +4,7 @@ Each has the bodies that it is walked with. `<thread_id>` and the like stand for
 Where a path has an `{operation}`, each is a pair of that and the body.
 """
 
-PUBLIC = {"/", "/console/{path:path}", "/healthz", "/openapi.json", "/readyz"}
+PUBLIC = {"/", "/console/{path:path}", "/healthz", "/openapi.json", "/readyz", "/sign-in"}
 
 _THREAD = "/v1/threads/{thread_id}"
 _REQUEST = _THREAD + "/requests/{request_id}"
@@ -44,6 +44,8 @@ FOR_USERS = {
     f"POST {_REQUEST}/reject": _NO_BODY,
     f"POST {_REQUEST}/resolve": [{"answer": "Yes."}],
     f"POST {_REQUEST}/withdraw": _NO_BODY,
+    f"GET {_REQUEST}": _NO_BODY,
+    "POST /v1/markdown": [{"texts": ["*Hello.*"]}],
     "GET /v1/models": _NO_BODY,
     "GET /v1/models/{model}": _NO_BODY,
     "POST /v1/chat/completions": [_COMPLETION, _COMPLETION | {"stream": True}],

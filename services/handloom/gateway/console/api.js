@@ -2,12 +2,13 @@
 
 import { parse } from "./format.js";
 
-const KEY = "handloom.token";
+export const TOKEN_KEY = "handloom.token";
+const PATIENCE = 20_000;
 
 export const token = {
-  get: () => localStorage.getItem(KEY),
-  set: (value) => localStorage.setItem(KEY, value),
-  forget: () => localStorage.removeItem(KEY),
+  get: () => localStorage.getItem(TOKEN_KEY),
+  set: (value) => localStorage.setItem(TOKEN_KEY, value),
+  forget: () => localStorage.removeItem(TOKEN_KEY),
 };
 
 export class Refusal extends Error {
@@ -21,10 +22,16 @@ export class Refusal extends Error {
 export const path = (parts, ...ids) =>
   String.raw(parts, ...ids.map((id) => (/^\.\.?$/.test(id) ? `=${id}` : encodeURIComponent(id))));
 
-async function send(address, options) {
+/** A refusal's status is 0 if no answer came. */
+export async function send(address, options) {
   const headers = { Authorization: `Bearer ${token.get()}`, "Content-Type": "application/json" };
-  const response = await fetch(`v1/${address}`, { headers, ...options }).catch(() => {
-    throw new Refusal(0, "The gateway cannot be reached.");
+  const response = await fetch(address, {
+    headers,
+    signal: AbortSignal.timeout(PATIENCE),
+    ...options,
+  }).catch(() => {
+    const doubt = options?.method ? " This may or may not have happened." : "";
+    throw new Refusal(0, `The gateway did not answer.${doubt}`);
   });
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event("signedout"));
@@ -33,21 +40,36 @@ async function send(address, options) {
   throw new Refusal(response.status, message);
 }
 
-export async function get(address, query = {}) {
-  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
-  return parse(await (await send(`${address}?${given}`)).text());
+/** Leaves out what is empty, and repeats the name of a list for each of its items. */
+export const queryOf = (values) =>
+  new URLSearchParams(
+    Object.entries(values).flatMap(([name, value]) =>
+      [value].flat().flatMap((each) => (each ? [[name, each]] : [])),
+    ),
+  );
+
+export const get = async (address, query = {}, options = {}) =>
+  parse(await (await send(`v1/${address}?${queryOf(query)}`, options)).text());
+
+export async function post(address, body = {}, options = {}) {
+  const request = { method: "POST", body: JSON.stringify(body), ...options };
+  return JSON.parse((await (await send(`v1/${address}`, request)).text()) || "null");
 }
 
-export const post = async (address, body = {}) =>
-  (await send(address, { method: "POST", body: JSON.stringify(body) })).json();
+export const remove = (address) => post(address, {}, { method: "DELETE", body: null });
 
 /** Saves a file. Its own type is dropped, so that the browser never shows it with our origin. */
-export async function download({ thread_id, id, name }) {
-  const content = await (await send(path`threads/${thread_id}/files/${id}`)).arrayBuffer();
+export async function download(address, name) {
+  const content = await (await send(`v1/${address}`, { signal: null })).arrayBuffer();
   const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   URL.revokeObjectURL(href);
 }
+
+export const randomId = (bytes = 6) =>
+  [...crypto.getRandomValues(new Uint8Array(bytes))]
+    .map((byte) => byte.toString(16).padStart(2, "0"))
+    .join("");
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -67,9 +89,11 @@ export async function follow(id, signal, on) {
     const visible = new AbortController();
     const either = AbortSignal.any([signal, visible.signal]);
     document.addEventListener("visibilitychange", () => visible.abort(), { signal: either });
+    // After an outage, the connection may look open and be dead.
+    addEventListener("reconnected", () => visible.abort(), { signal: either });
     try {
       if (document.hidden && after) continue;
-      const address = path`threads/${id}/transcript?after=${after}`;
+      const address = path`v1/threads/${id}/transcript?after=${after}`;
       const response = await send(address, { signal: either });
       on.connection(null);
       for await (const [name, data] of frames(response.body)) {

@@ -5,13 +5,17 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFracti
 export const words = (name) => name.replaceAll("_", " ");
 /** `brief/editing#2/writer#1` is a task of `writer`. */
 export const memberAt = (task) => task.split("/").at(-1).split("#")[0];
+/** The same task's place in the team is `brief/editing/writer`. */
+export const placeOf = (task) => task.replace(/#\d+/g, "");
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 export const tokens = (usage) => compact.format(usage.input_tokens + usage.output_tokens);
+export const date = (time) =>
+  new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" });
 export const clock = (time) => new Date(time).toLocaleTimeString([], { hourCycle: "h23" });
 
 /** A call with no known price was not free, so a sum that lacks one says so. */
 export function cost({ cost, unpriced_calls: unpriced }) {
-  if (!cost) return unpriced ? "unknown" : "$0";
+  if (!cost) return unpriced ? "unpriced" : "$0";
   return `${unpriced ? "≥ " : ""}$${cost < 0.0001 ? cost.toPrecision(1) : cost.toFixed(cost < 1 ? 4 : 2)}`;
 }
 
@@ -34,6 +38,15 @@ export function parse(text) {
       ? JSON.rawJSON(source)
       : value;
   return JSON.parse(text, /(^|[:,[])\s*-?\d{16}/.test(text) ? exact : undefined);
+}
+
+/** For what a person typed. The parser's own message would mean little to them. */
+export function parseTyped(text, name) {
+  try {
+    return parse(text);
+  } catch {
+    throw new Error(`${name} is not valid JSON. Check its quotes, commas and brackets.`);
+  }
 }
 
 /** Indented, and with the characters that hide or reorder text spelled out. */

@@ -1,69 +1,84 @@
-// The Markdown that models write, built from text nodes. Links, images and HTML stay as text.
+// Draws Markdown from the trees that the gateway makes of it. Text only ever becomes text nodes.
 
-import { h } from "./dom.js";
+import { post, sleep } from "./api.js";
+import { fill, h } from "./dom.js";
 
-const INLINE =
-  /(`[^`\n]{1,500}`|\*\*[^*\n]{1,500}\*\*|(?<![\w*])\*[^*\s][^*\n]{0,500}(?<!\s)\*(?![\w*]))/;
-const BULLET = /^ {0,12}(?:[-*+]|(\d{1,9})[.)]) +/;
-const HEADING = /^#{1,6} +/;
-const FENCE = /^ {0,8}```/;
+/** The gateway's limits for one request. */
+const [MOST_TEXTS, MOST_CHARACTERS] = [500, 200_000];
+const KEPT = 2000;
+const BLOCKS = new Set(["p", "ul", "ol", "blockquote", "table", "h4"]);
 
-function inline(text) {
-  return text.split(INLINE).map((part, index) => {
-    if (index % 2 === 0) return part;
-    if (part.startsWith("`")) return h("code", part.slice(1, -1));
-    return part.startsWith("**") ? h("strong", part.slice(2, -2)) : h("em", part.slice(1, -1));
-  });
+/** Trees by their text, and the latest one of each reply that is being written. */
+const [trees, latest] = [new Map(), new Map()];
+let [queue, working] = [[], null];
+
+function build(node) {
+  if (typeof node === "string") return node;
+  // A reply's headings are not the page's own.
+  const tag = node.tag.replace(/^h\d$/, "h4");
+  const attributes = {
+    start: node.start,
+    class: node.align,
+    dir: BLOCKS.has(tag) && "auto",
+    role: tag === "h4" && "presentation",
+    tabindex: tag === "pre" && 0,
+  };
+  // A list takes its direction from its text, which it would not look for in blocks with their own.
+  const element = h(tag, attributes, node.children.map(build));
+  if (attributes.dir)
+    for (const inner of element.querySelectorAll("[dir]")) inner.removeAttribute("dir");
+  return tag === "table" ? h("div.table", { tabindex: 0 }, element) : element;
 }
 
-const item = (line) =>
-  h(
-    "li",
-    { value: line.match(BULLET)[1], class: line.startsWith("  ") && "inner" },
-    inline(line.replace(BULLET, "")),
-  );
-
-function table(lines) {
-  const cells = (line) =>
-    line
-      .trim()
-      .replace(/^\||\|$/g, "")
-      .split("|");
-  const row = (tag) => (line) =>
-    h(
-      "tr",
-      cells(line).map((cell) => h(tag, inline(cell.trim()))),
-    );
-  if (!/^[-|: ]+$/.test(lines[1] ?? "")) return BLOCKS.text(lines);
-  return h("table", row("th")(lines[0]), lines.slice(2).map(row("td")));
+function remember(map, key, tree) {
+  if (map.size > KEPT) map.clear();
+  map.set(key, tree);
 }
 
-const BLOCKS = {
-  blank: () => null,
-  heading: (lines) => lines.map((line) => h("h4", inline(line.replace(HEADING, "")))),
-  list: (lines) => h(lines[0].match(BULLET)[1] ? "ol" : "ul", lines.map(item)),
-  quote: (lines) => h("blockquote", inline(lines.map((line) => line.slice(2)).join("\n"))),
-  table,
-  text: (lines) => h("p", inline(lines.join("\n"))),
-};
-
-function kindOf(line) {
-  if (!line.trim()) return "blank";
-  if (FENCE.test(line)) return "fence";
-  if (HEADING.test(line)) return "heading";
-  if (BULLET.test(line)) return "list";
-  if (line.startsWith("> ")) return "quote";
-  return line.startsWith("|") ? "table" : "text";
-}
-
-export function markdown(text) {
-  const [lines, blocks] = [text.split(/\r?\n/), []];
-  for (let start = 0, end; start < lines.length; start = end) {
-    const kind = kindOf(lines[start]);
-    const continues = (line) => (kind === "fence" ? !FENCE.test(line) : kindOf(line) === kind);
-    for (end = start + 1; end < lines.length && continues(lines[end]);) end++;
-    if (kind === "fence") blocks.push(h("pre", lines.slice(start + 1, end++).join("\n")));
-    else blocks.push(BLOCKS[kind](lines.slice(start, end)));
+/** One request at a time, so that a reply that is being written asks no faster than it is served. */
+async function work() {
+  await sleep(0);
+  while ((queue = queue.filter(({ element }) => element.isConnected)).length) {
+    let size = 0;
+    const batch = queue
+      .slice(0, MOST_TEXTS)
+      .filter(({ text }) => (size += text.length) <= MOST_CHARACTERS);
+    try {
+      const found = await post("markdown", { texts: batch.map(({ text }) => text.toWellFormed()) });
+      batch.forEach(({ element, text, key }, index) => {
+        remember(trees, text, found[index]);
+        if (key) remember(latest, key, { text, tree: found[index] });
+        fill(element, found[index].map(build));
+      });
+    } catch (error) {
+      await sleep(1000);
+      if (!error.status || error.status >= 500) continue;
+    }
+    queue = queue.slice(batch.length);
   }
-  return h("div.prose", blocks);
+  working = null;
+}
+
+/** It shows the text as it was written until its tree has come. `key` names a text that grows. */
+export function markdown(text, key) {
+  const element = h("div.prose");
+  if (trees.has(text)) return fill(element, trees.get(text).map(build));
+  const before = latest.get(key);
+  if (before && text.startsWith(before.text)) {
+    fill(element, before.tree.map(build));
+    (element.lastElementChild ?? element).append(text.slice(before.text.length));
+  } else {
+    fill(element, h("p", { dir: "auto" }, text));
+  }
+  if (text.length <= MOST_CHARACTERS) {
+    queue.push({ element, text, key });
+    working ??= work();
+  }
+  return element;
+}
+
+/** Gets a tree beforehand, for a text that must not change its size once it is in the page. */
+export async function prepare(text) {
+  if (trees.has(text) || text.length > MOST_CHARACTERS) return;
+  remember(trees, text, (await post("markdown", { texts: [text.toWellFormed()] }))[0]);
 }

@@ -1,9 +1,11 @@
 // The box that gives a task to a team.
 
-import { get, post } from "./api.js";
+import { action, enterPresses } from "./actions.js";
+import { get, post, randomId } from "./api.js";
 import { h } from "./dom.js";
-import { parse } from "./format.js";
-import { action, enterPresses, threadLink, trouble } from "./widgets.js";
+import { drafted } from "./drafts.js";
+import { parseTyped } from "./format.js";
+import { closer, modal, threadLink, trouble } from "./widgets.js";
 
 const LAST = "handloom.team";
 
@@ -11,10 +13,7 @@ const LAST = "handloom.team";
 export function starter() {
   let [unanswered, id] = ["", ""];
   return async (request) => {
-    if (JSON.stringify(request) !== unanswered) {
-      const bytes = [...crypto.getRandomValues(new Uint8Array(6))];
-      id = bytes.map((byte) => byte.toString(16).padStart(2, "0")).join("");
-    }
+    if (JSON.stringify(request) !== unanswered) id = randomId();
     unanswered = JSON.stringify(request);
     const started = await post("runs", { ...request, request_id: id });
     unanswered = "";
@@ -27,10 +26,11 @@ export async function newTask() {
   const submit = action("button.primary", "Start", async () => {
     const started = await start({
       team: team.value,
-      task: structured.checked ? parse(task.value) : task.value,
+      task: structured.checked ? parseTyped(task.value, "The task") : task.value,
       thread_id: thread.value || null,
     });
     localStorage.setItem(LAST, team.value);
+    task.discard();
     dialog.close();
     location.hash = threadLink(started.thread_id);
   });
@@ -41,25 +41,16 @@ export async function newTask() {
     placeholder,
     onkeydown: enterPresses(submit),
   });
+  drafted(task, "task");
   const thread = h("input", { placeholder: "A new one" });
   const structured = h("input", { type: "checkbox" });
-  const title = h("h2", "New task");
-  const dialog = h(
-    "dialog",
-    { "aria-label": "New task", onclose: () => dialog.remove() },
-    title,
+  const dialog = modal(
+    "New task",
     h("div.pair", h("label", "Team", team), h("label", "Thread", thread)),
     h("label", "Task", task),
-    h(
-      "div.row",
-      h("label.check.grow", structured, "Send as JSON"),
-      h("button", { onclick: () => dialog.close() }, "Close"),
-      submit,
-    ),
+    h("div.row", h("label.check.grow", structured, "Send as JSON"), closer(), submit),
   );
   submit.disabled = true;
-  document.body.append(dialog);
-  dialog.showModal();
   try {
     const names = (await get("teams")).map((each) => each.team.name).sort();
     if (!names.length) throw new Error("No team is deployed. Start one with `handloom dev FILE`.");
@@ -67,6 +58,6 @@ export async function newTask() {
     team.append(...names.map((name) => h("option", { selected: name === last }, name)));
     submit.disabled = false;
   } catch (error) {
-    title.after(trouble(error.message));
+    dialog.firstChild.after(trouble(error.message));
   }
 }

@@ -1,12 +1,14 @@
 // Small parts that several pages share.
 
-import { path } from "./api.js";
+import { path, queryOf } from "./api.js";
 import { fill, h, icon } from "./dom.js";
-import { hue, words } from "./format.js";
+import { date, hue, words } from "./format.js";
 
 const LONGEST_SHOWN = 20_000;
 
 export const threadLink = (id) => path`#/threads/${id}`.replace(/\/=(\.\.?)$/, "/$1");
+
+export const link = (page, query, text) => h("a", { href: `#/${page}?${queryOf(query)}` }, text);
 
 export const badge = (status, text = words(status)) =>
   h("span.badge", { "data-status": status }, text);
@@ -29,50 +31,33 @@ export const sentence = (text) =>
 export const trouble = (message) =>
   message && h("div.banner.bad", { role: "alert" }, icon("alert"), h("span", sentence(message)));
 
-/** `columns` gives each heading's classes. */
-export function table(label, columns, body) {
-  const headings = Object.entries(columns).map(([text, classes]) =>
-    h("th", { class: classes }, text),
-  );
-  return h("table.list", { "aria-label": label }, h("thead", h("tr", headings)), body);
-}
+export const chip = (text) => h("span.chip", text);
+
+export const labelChips = (labels) =>
+  Object.entries(labels).map(([name, value]) => chip(`${name}=${value}`));
+
+export const when = (time, text = date(time)) =>
+  h("time", { datetime: time, title: date(time) }, text);
 
 /** Draws the start of a long text, and the rest on request. */
 export function clipped(text, draw) {
   if (text.length <= LONGEST_SHOWN) return draw(text);
-  const more = h("button.link", { onclick: () => fill(all, h("div.plain", text)) }, "Show all");
-  const all = h("div", draw(text.slice(0, LONGEST_SHOWN)), more);
+  const onclick = () => fill(all, draw(text)).focus({ preventScroll: true });
+  const more = h("button.link", { onclick }, "Show all");
+  const all = h("div", { tabindex: -1 }, draw(text.slice(0, LONGEST_SHOWN)), more);
   return all;
 }
 
 export const pre = (text) => clipped(text, (shown) => h("pre", { tabindex: 0 }, shown));
 
-/** A button that changes something. It rests while `work` runs, and shows what goes wrong. */
-export function action(tag, label, work) {
-  const button = h(`${tag}.writes`, { type: "button" }, label);
-  button.addEventListener("click", async () => {
-    button.disabled = true;
-    try {
-      await work();
-    } catch (error) {
-      toast(error.message);
-    } finally {
-      button.disabled = false;
-    }
-  });
-  return button;
+/** Opens a dialog, which takes itself out of the page when it closes. */
+export function modal(title, ...children) {
+  const onclose = () => dialog.remove();
+  const dialog = h("dialog", { "aria-label": title, onclose }, h("h2", title), children);
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
 }
 
-function toast(message) {
-  const element = h("div.toast", { popover: "auto" }, trouble(message));
-  (document.querySelector("dialog[open]") ?? document.body).append(element);
-  element.showPopover();
-  setTimeout(() => element.remove(), 8000);
-}
-
-/** Enter presses the button, and Shift+Enter starts a new line. */
-export const enterPresses = (button) => (event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-  event.preventDefault();
-  button.click();
-};
+export const closer = (label = "Close") =>
+  h("button", { onclick: (event) => event.target.closest("dialog").close() }, label);

@@ -1,21 +1,31 @@
 import { get } from "../api.js";
-import { h, keyed } from "../dom.js";
-import { requestCard, requestKey } from "../request-card.js";
+import { h } from "../dom.js";
+import { requestStack } from "../requests/stack.js";
 import { empty } from "../widgets.js";
-import { listing } from "./listing.js";
+import { listing, select } from "./listing.js";
 
-export function inboxPage({ signal }) {
-  const body = h("div.stack");
-  const card = (request) => requestCard(request, { linked: true });
-  const page = listing({
-    title: "Inbox",
-    body,
-    load: (cursor) => get("inbox", { cursor }),
-    show: keyed(body, requestKey, card),
-    nothing: () =>
-      empty("check", "Nothing needs you", "Approvals and questions from every thread wait here."),
-    signal,
-  });
-  addEventListener("answered", () => page.refresh(), { signal });
+export function inboxPage(context) {
+  const stack = requestStack(context.about, { linked: true });
+  const page = listing(
+    {
+      title: "Inbox",
+      tools: [
+        h("button.link.clear", { onclick: stack.clearEnded }, "Clear answered"),
+        context.about.access !== "user" &&
+          select("all", "Whose", { "": "For me", true: "For anyone" }),
+      ],
+      body: stack.element,
+      async load(filters, cursor) {
+        const found = await get("inbox", { ...filters, cursor });
+        await stack.load(found.items);
+        return found;
+      },
+      show: stack.show,
+      nothing: () =>
+        empty("check", "Nothing needs you", "Approvals and questions from every thread wait here."),
+    },
+    context,
+  );
+  addEventListener("answered", page.refresh, { signal: context.signal });
   return page.element;
 }

@@ -1,10 +1,12 @@
-// Draws a transcript. Only its latest items are in the page, and nested teams are folded.
+// Draws a transcript. Only its latest items are in the page, and teams and fan-outs are folded.
 
-import { download } from "../api.js";
+import { action } from "../actions.js";
+import { download, path } from "../api.js";
 import { h, icon, keyed, slot } from "../dom.js";
-import { clock, count, duration, hue, json, memberAt, parse, words } from "../format.js";
+import { clock, count, date, duration, hue, json, memberAt, parse, words } from "../format.js";
 import { markdown } from "../markdown.js";
-import { avatar, badge, clipped, pre } from "../widgets.js";
+import { avatar, badge, chip, clipped, pre } from "../widgets.js";
+import { promptButton } from "./prompts.js";
 
 const WINDOW = 120;
 
@@ -19,14 +21,14 @@ function indented(text) {
 }
 
 /** Its body is drawn when it is opened. `unfolded` remembers which ones are. */
-function fold(tag, item, unfolded, summary, opened) {
+function fold(tag, item, { unfolded }, summary, opened) {
   const ontoggle = () => {
     unfolded[details.open ? "add" : "delete"](item.id);
     if (details.open) opened();
   };
   const details = h(
     tag,
-    { open: unfolded.has(item.id), ontoggle },
+    { open: unfolded.has(item.id), "data-id": item.id, ontoggle },
     h("summary", icon("fold"), summary),
   );
   return details;
@@ -53,7 +55,7 @@ const NOTES = {
   waiting: ({ agent, names, until }) => [
     "next",
     `${agent} ${names.length ? `waits for the signal ${names[0]}` : "sleeps"}` +
-      (until ? ` until ${new Date(until).toLocaleString()}` : ""),
+      (until ? ` until ${date(until)}` : ""),
   ],
   signalled: ({ names }) => ["check", `The signal ${names[0]} came`],
   progress: ({ agent }) => ["next", `${agent} reports`],
@@ -64,33 +66,80 @@ const NOTES = {
   forked: ({ names }) => ["fork", names.length ? `Forked from ${names[0]}` : "Imported"],
 };
 
-const chips = (names) => names.map((name) => h("span.chip", name));
-const saveButtons = (files = []) =>
-  files.map((file) => {
-    const onclick = () => download(file).catch((error) => (button.textContent = error.message));
-    const button = h("button.chip", { type: "button", onclick }, `Save ${file.name}`);
-    return button;
-  });
-const prose = (text, structured) => (structured ? pre(indented(text)) : clipped(text, markdown));
+const saveButtons = (files) =>
+  files.map(({ thread_id: thread, id, name }) =>
+    action("button.chip", `Save ${name}`, () =>
+      download(path`threads/${thread}/files/${id}`, name),
+    ),
+  );
+const prose = (text, structured, key) =>
+  structured ? pre(indented(text)) : clipped(text, (shown) => markdown(shown, key));
+
+/** A fold of other items. `describe` gives its status and a line about it, as they change. */
+function group(tag, item, shared, title, describe) {
+  const [inner, state, preview] = [conversation(shared), h("span"), h("span.preview")];
+  const showState = slot(state, badge);
+  const details = fold(tag, item, shared, [title, preview, state], () => details.update(item));
+  details.append(inner.element);
+  details.update = (now) => {
+    const [status, line] = describe((item = now));
+    preview.textContent = preview.title = line;
+    showState(status);
+    if (details.open) inner.show(item.items);
+  };
+  return details;
+}
+
+function describeTeam({ status, reason, cause, input, items }) {
+  if (cause) return [status, `${memberAt(cause)}: ${words(reason)} · given: ${input}`];
+  if (status === "failed") return [status, words(reason)];
+  const last = items.findLast((each) => each.kind === "reply" && each.text);
+  return [status, last ? `${last.agent}: ${last.text.slice(0, 200)}` : ""];
+}
+
+function describeFanOut({ size, begun, ended, items }) {
+  const counts = Object.entries(ended).filter(([, n]) => n);
+  const done = counts.reduce((sum, [, n]) => sum + n, 0);
+  const bad = ["failed", "incomplete", "cancelled"].find((status) => ended[status]);
+  const first = bad && items.find((branch) => branch.status === bad);
+  const line = [
+    ...counts.map(([status, n]) => `${n} ${status}`),
+    first && `${first.name} ${first.number}: ${first.input || bad}`,
+  ];
+  const busy = done < begun || (!bad && done < size);
+  return [busy ? "running" : (bad ?? "completed"), line.filter(Boolean).join(" · ")];
+}
 
 const DRAW = {
   task: ({ text, structured, attachments, queued }) =>
     h(
       "article.task",
       clipped(structured ? indented(text) : text, plain),
-      chips(attachments),
+      attachments.map(chip),
       queued && badge("queued"),
     ),
 
-  reply: ({ agent, model, time, text, structured, attachments, files, writing }) =>
+  reply: ({ id, agent, model, time, text, structured, attachments, files, writing }, { thread }) =>
     h(
       "article.reply",
-      { style: hue(agent), "aria-busy": String(Boolean(writing)) },
+      { style: hue(agent), "data-id": id, "aria-busy": String(Boolean(writing)) },
       avatar(agent),
-      h("header", h("b", agent), model && h("span.chip", model), h("time", clock(time))),
+      h(
+        "header",
+        h("b", agent),
+        model && chip(model),
+        h("time", { title: date(time) }, clock(time)),
+        // The id of a model's reply is the position of its call.
+        /^\d+$/.test(id) && promptButton(thread, id),
+      ),
       writing && !text
         ? h("div.thinking", "Thinking")
-        : h("div", prose(text, structured), chips(attachments), saveButtons(files)),
+        : h(
+            "div",
+            prose(text, structured, `${thread} ${id}`),
+            attachments.map(chip),
+            saveButtons(files),
+          ),
     ),
 
   note(item) {
@@ -99,49 +148,54 @@ const DRAW = {
     return h("div.note", { "data-icon": name }, icon(name), h("div", h("b", text), " ", detail));
   },
 
-  call(item, unfolded) {
+  call(item, shared) {
     const { tool, edited, result, failed } = item;
     const mark = result === null ? "clock" : failed ? "alert" : "check";
     const body = h("div.body");
     const show = slot(body, () => [
-      edited && [h("h3", "Edited arguments"), pre(indented(edited))],
-      h("h3", edited ? "The model's arguments" : "Arguments"),
+      edited && [h("h2", "Edited arguments"), pre(indented(edited))],
+      h("h2", edited ? "The model's arguments" : "Arguments"),
       pre(indented(item.arguments || "{}")),
-      result !== null && [h("h3", failed ? "Error" : "Result"), pre(result)],
+      result !== null && [h("h2", failed ? "Error" : "Result"), pre(result)],
     ]);
     const summary = [
       h("span", item.agent),
       h("code", tool),
-      edited && h("span.chip", "edited"),
-      saveButtons(item.files),
+      edited && chip("edited"),
       h("span.preview.mono", (edited ?? item.arguments).slice(0, 200)),
       h("span", { "data-icon": mark }, icon(mark)),
     ];
-    const details = fold("details.call", item, unfolded, summary, show);
+    const details = fold("details.call", item, shared, summary, show);
     details.append(body);
-    return details;
+    return item.files.length ? h("div.made", details, saveButtons(item.files)) : details;
   },
 
-  team(item, unfolded) {
-    const [inner, state, preview] = [conversation(unfolded), h("span"), h("span.preview")];
+  team: (item, shared) =>
+    group("details.team", item, shared, [h("b", item.name), chip("team")], describeTeam),
+
+  fan_out(item, shared) {
+    const names = h("b", item.members.length > 2 ? "Fan-out" : item.members.join(", "));
+    const title = [names, chip(count(item.size, "task"))];
+    return group("details.team.fan-out", item, shared, title, describeFanOut);
+  },
+
+  branch({ name, number, input }, shared) {
+    const [inner, state] = [conversation(shared), h("span")];
     const showState = slot(state, badge);
-    const summary = [h("b", item.name), h("span.chip", "team"), preview, state];
-    const details = fold("details.team", item, unfolded, summary, () => details.update(item));
-    details.append(inner.element);
-    details.update = (now) => {
-      const last = (item = now).items.findLast((each) => each.kind === "reply" && each.text);
-      if (item.cause) preview.textContent = `${memberAt(item.cause)}: ${words(item.reason)}`;
-      else preview.textContent = last ? `${last.agent}: ${last.text.slice(0, 200)}` : "";
-      showState(item.status);
-      if (details.open) inner.show(item.items);
+    const given = h("span.preview.grow.muted", { title: input }, input);
+    const header = h("header.row", h("b", `${name} ${number}`), given, state);
+    const element = h("div.branch", header, inner.element);
+    element.update = (now) => {
+      showState(now.status);
+      inner.show(now.items);
     };
-    return details;
+    return element;
   },
 
-  end: ({ status, reason, detail, cause, seconds, output, structured }) =>
+  end: ({ status, reason, detail, cause, input, seconds, output, structured }) =>
     h(
       "section.end",
-      output && h("div.answer", h("h3", "Answer"), prose(output, structured)),
+      output && h("div.answer", h("h2", "Answer"), prose(output, structured)),
       h(
         "div.rule",
         badge(status),
@@ -149,17 +203,21 @@ const DRAW = {
         cause && h("span", { title: cause }, `in ${memberAt(cause)}`),
         h("span", duration(1000 * seconds)),
       ),
+      cause && input && h("p.muted", h("b", memberAt(cause)), " was given: ", h("bdi", input)),
       detail && clipped(detail, (text) => h("p.muted", text)),
     ),
 };
 
-export function conversation(unfolded = new Set()) {
+const HOLDERS = new Set(["team", "fan_out", "branch"]);
+
+/** `shared` has the id of the `thread`, and the set of the items that are `unfolded`. */
+export function conversation(shared) {
   let [all, room] = [[], WINDOW];
   const list = h("div.items");
   const earlier = h("button.link", { onclick: showEarlier });
-  // A team's fold stays in place while what is in it changes.
-  const keyOf = ({ kind, id, version }) => (kind === "team" ? id : `${id}/${version}`);
-  const draw = keyed(list, keyOf, (item) => DRAW[item.kind](item, unfolded));
+  // A fold stays in place while what is in it changes.
+  const keyOf = ({ kind, id, version }) => (HOLDERS.has(kind) ? id : `${id}/${version}`);
+  const draw = keyed(list, keyOf, (item) => DRAW[item.kind](item, shared));
 
   function showEarlier() {
     room += 2 * WINDOW;
@@ -170,7 +228,7 @@ export function conversation(unfolded = new Set()) {
     const first = Math.max(0, (all = items).length - room);
     earlier.hidden = !first;
     earlier.textContent = `Show earlier (${count(first, "item")})`;
-    draw(items.slice(first)).forEach((element, index) => element.update?.(items[first + index]));
+    draw(items.slice(first));
   }
 
   return { element: h("div.conversation", earlier, list), show };

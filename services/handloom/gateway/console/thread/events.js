@@ -18,7 +18,7 @@ export function eventList(events, goTo) {
   const [rows, detail] = [h("div.rows"), h("div.detail")];
   const scroller = h(
     "div.scroller",
-    { onscroll: drawRows, onkeydown: step, tabindex: 0, "aria-label": "Events" },
+    { onscroll: drawRows, onkeydown: step, tabindex: 0, role: "group", "aria-label": "Events" },
     rows,
   );
   const showDetail = slot(detail, (position) => position > 0 && pre(json(events[position - 1])));

@@ -1,7 +1,7 @@
-// A team's graph, with the nodes that are at work lit.
+// A team's graph, with the nodes that are at work lit, and the one that failed marked.
 
 import { svg } from "../dom.js";
-import { hue, words } from "../format.js";
+import { hue, placeOf, words } from "../format.js";
 import { label, layout } from "./layout.js";
 
 export function graph(team) {
@@ -54,9 +54,10 @@ export function graph(team) {
     draw(figure, team.name),
   );
 
-  function light({ active, lanes }) {
+  function light({ active, lanes, failure }) {
     for (const [place, each] of places) {
       each.classList.toggle("active", active.has(place));
+      each.classList.toggle("failed", place === placeOf(failure?.cause ?? ""));
       each.classList.toggle("visited", lanes.has(place));
     }
   }

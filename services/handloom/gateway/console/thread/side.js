@@ -1,9 +1,11 @@
-// The panel beside a thread: its team's graph, why it waits, and what it has used.
+// The panel beside a thread: its team's graph, why it waits, whose it is, and what it has used.
 
 import { get, path } from "../api.js";
 import { fill, h, slot } from "../dom.js";
 import { cost, tokens } from "../format.js";
+import { chip, labelChips, link } from "../widgets.js";
 import { graph } from "./graph.js";
+import { keeping } from "./keeping.js";
 
 export function side(id, why, redraw) {
   const [picture, figures] = [h("div.picture"), h("dl.figures")];
@@ -12,6 +14,26 @@ export function side(id, why, redraw) {
     figure("Cost", cost(usage)),
     figure("Tokens", tokens(usage)),
     figure("Model calls", usage.model_calls),
+  ]);
+  const facts = h("dl.facts");
+  const showFacts = slot(facts, ({ user, labels, releases }) => [
+    user &&
+      figure("Owner", [
+        h("bdi", user),
+        h(
+          "span.staff",
+          " · ",
+          link("threads", { user }, "Threads"),
+          " · ",
+          link("memory", { user }, "Memory"),
+        ),
+      ]),
+    Object.keys(labels).length > 0 && figure("Labels", labelChips(labels)),
+    Object.keys(releases).length > 0 &&
+      figure(
+        "Release",
+        Object.entries(releases).map((each) => chip(each.join(" "))),
+      ),
   ]);
   let [drawn, drawnRun, loading] = [null, null, false];
 
@@ -32,12 +54,23 @@ export function side(id, why, redraw) {
 
   function show(views) {
     if (!views.overview) return;
-    const { usage, run_id: run, status } = views.overview;
+    const { usage, run_id: run, status, user, labels, releases } = views.overview;
+    showFacts({ user, labels, releases });
     showUsage(usage);
     if (run === drawnRun) drawn.light(views);
     else if (!loading) load(run);
     picture.dataset.status = status;
   }
 
-  return { element: h("aside", figures, h("section", h("h3", "Team"), picture), why), show };
+  const team = h("section", h("h2", "Team"), picture);
+  const element = h(
+    "aside",
+    { "aria-label": "Summary", tabindex: 0 },
+    keeping(id),
+    figures,
+    facts,
+    team,
+    why,
+  );
+  return { element, show };
 }

@@ -5,7 +5,7 @@ import { duration, hue } from "../format.js";
 import { avatar, empty } from "../widgets.js";
 
 const SLICES = 400;
-const KINDS = { step: "Step", model: "Model call", tool: "Tool call", wait: "Waits for a person" };
+const KINDS = { step: "Step", model: "Model call", tool: "Tool call", wait: "Wait" };
 
 /** `now` ends the spans that are open, and `goTo` takes the position of one that is clicked. */
 export function timeline({ overview, lanes }, now, goTo) {

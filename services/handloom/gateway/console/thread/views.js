@@ -2,7 +2,7 @@
 
 export class Views {
   overview = null;
-  /** The outermost items. A team's item has `items` of its own. */
+  /** The outermost items. A team, a fan-out and a branch have `items` of its own. */
   items = [];
   #items = new Map();
   #spans = new Map();
@@ -16,6 +16,16 @@ export class Views {
   /** The places that have a step open. */
   get active() {
     return new Set([...this.#spans.values()].map((span) => span.place));
+  }
+
+  get busy() {
+    return ["running", "waiting"].includes(this.overview?.status);
+  }
+
+  /** The end of the current run, if it can be retried. */
+  get failure() {
+    if (!["failed", "incomplete"].includes(this.overview?.status)) return null;
+    return this.items.findLast((item) => item.kind === "end");
   }
 
   apply({ event, update: { items, ended, begun, overview } }) {
