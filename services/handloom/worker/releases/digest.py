@@ -66,7 +66,7 @@ def _definition(member: Member) -> _Definition:
     seen: dict[int, object] = {}
     while pending:
         if isinstance(value := pending.pop(), _PLAIN):
-            found.values.append(ascii(value))
+            found.values.append(_literal(value))
         elif id(value) not in seen and not isinstance(value, Member):
             seen[id(value)] = value
             if isinstance(value, FunctionType):
@@ -82,9 +82,14 @@ def _definition(member: Member) -> _Definition:
     return found
 
 
+def _literal(value: object) -> str:
+    # Python refuses to write a very long integer in decimal.
+    return hex(value) if isinstance(value, int) else ascii(value)
+
+
 def _code(code: CodeType) -> str:
     constants = [
-        _code(each) if isinstance(each, CodeType) else ascii(each)
+        _code(each) if isinstance(each, CodeType) else _literal(each)
         for each in code.co_consts
         if isinstance(each, (*_PLAIN, CodeType))
     ]
