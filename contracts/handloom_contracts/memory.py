@@ -8,6 +8,8 @@ from handloom_contracts.values import Value
 
 
 class MemoryEntry(Value):
+    """One thing that is remembered of a user, with where and when it was written."""
+
     key: str
     value: JsonValue
     thread_id: str | None

@@ -121,7 +121,11 @@ def _send(done: str, action: Callable[["Client"], Awaitable["Started"]]) -> None
         say(done)
         if any(wait.kind == "no_replica" for wait in await client.why(thread)):
             again = shlex.join(["handloom", "run", "FILE", "--thread", thread])
-            say(f"No worker is live to go on. Use `{again}`, or `handloom serve FILE`.", err=True)
+            say(
+                f"No worker is live to go on. Use `{again}`, or `handloom serve FILE`. "
+                "If the run began with --scripted or --app, give `run` the same option.",
+                err=True,
+            )
 
     with_client(body)
 
