@@ -100,7 +100,9 @@ async def test_exports(stored, ledger, client):
     await finish(client, ledger)
 
 
-async def test_an_old_worker_parks_a_new_event_and_loses_nothing(released, client, processes):
+async def test_an_old_worker_parks_a_new_event_and_loses_nothing(
+    released, ledger, client, processes
+):
     async with handloom.serve(*desk.TEAMS):
         waiting = await client.run("review", "Check.", thread_id="t")
     await client.resolve("t", waiting.requests[0].id, "fine")
