@@ -279,6 +279,9 @@ def _ask_about(step: Step, call: Call, kind: RequestKind, problem: str = "") -> 
         about |= {"parameters": tool.parameters, "fingerprint": tool.fingerprint}
     elif call.asked:
         about["fingerprint"] = call.asked.data.fingerprint
+    # A fork or a restore can fall between a background request and its call's result.
+    if any(each.asked.data.call == call.key for each in step.thread.pending.values()):
+        return actions.FinishCall(Message(role="tool", text=_PENDING))
     if tool and tool.background and kind == "approval" and not call.may_have_run:
         said = json.dumps(shown.model_dump(mode="json"), sort_keys=True)
         about["background"] = key_of(step.task.start.app, step.task.spec.name, call.name, said)
