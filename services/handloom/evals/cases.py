@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
-from handloom.client.history.exports import Source, read_export
+from handloom.client.history.exports import Export, Source, read_export
+from handloom.core.fold import fold
 from handloom.errors import UsageError
-from handloom.evals.recordings import Recording, recording_of
 
 Scorer = Callable[..., Any]
 """A function, sync or async, of a `Result` and the thread's events. It returns true or false, a
@@ -29,10 +29,10 @@ class Case:
     """What people answer to questions, in order."""
     config: Mapping[str, Any] = field(default_factory=dict)
     user: str | None = None
-    recording: Recording = field(default_factory=Recording, repr=False)
+    past: Export | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        if self.task is None and not self.recording.requests:
+        if self.task is None and not self.past:
             raise UsageError(f"Case {self.name!r} has no task. Write Case(name, task).")
         for option in ("then", "scorers", "answers"):
             if not isinstance(getattr(self, option), list | tuple):
@@ -42,19 +42,5 @@ class Case:
     def from_export(cls, source: Source, name: str | None = None, **options: Any) -> Self:
         """Its user's messages are sent again, and its tools' results answer the same calls."""
         export = read_export(source)
-        recording = recording_of(export)
-        given: dict[str, Any] = {"user": recording.user, "answers": recording.answers} | options
-        return cls(name or export.events[0].thread, recording=recording, **given)
-
-    def runs(self) -> list[dict[str, Any]]:
-        """The task and the options of each run, in order."""
-        recorded = [
-            {
-                "task": each.message.value,
-                "media": each.message.media,
-                "config": {**each.config, **self.config},
-            }
-            for each in (self.recording.requests if self.task is None else ())
-        ]
-        written = [task for task in (self.task, *self.then) if task is not None]
-        return [*recorded, *({"task": task, "config": self.config} for task in written)]
+        given: dict[str, Any] = {"user": fold(export.events).owner} | options
+        return cls(name or export.events[0].thread, past=export, **given)

@@ -9,7 +9,7 @@ from handloom.core.step import Step
 from handloom.core.teams.splicing import spliced
 from handloom.errors import NotFoundError, StepError
 from handloom.evals.cases import Case
-from handloom.evals.recordings import Key, key_of
+from handloom.evals.recordings import Key, Recording, key_of, recording_of
 from handloom.models import ToolSchema
 from handloom.teams.agent import Agent
 from handloom.teams.app import App
@@ -29,15 +29,35 @@ from handloom_contracts.messages import Message
 
 T = TypeVar("T")
 
+# Each trial's thread then has a memory of its own.
+_LABELS = {"handloom.memory": "private"}
+
 
 class World:
     """Answers for the world in one trial of a case."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, team: str) -> None:
         self.case = case
+        self.recording = recording_of(case.past, team) if case.past else Recording()
         self.unanswered: list[str] = []
         """The calls that had neither a record nor a stub."""
         self._used: Counter[Key] = Counter()
+
+    def runs(self) -> list[dict[str, Any]]:
+        """The task and the options of each run, in order."""
+        case = self.case
+        recorded = [
+            {
+                "task": each.message.value,
+                "media": each.message.media,
+                "config": {**each.config, **case.config},
+                "labels": each.labels | _LABELS,
+            }
+            for each in (self.recording.requests if case.task is None else ())
+        ]
+        tasks = [task for task in (case.task, *case.then) if task is not None]
+        written = [{"task": task, "config": case.config, "labels": _LABELS} for task in tasks]
+        return [*recorded, *written]
 
     def recorded(self, answers: Mapping[Key, Sequence[T]], key: Key) -> T | None:
         """Each answer in turn, and then the last one again."""
@@ -58,7 +78,7 @@ Worlds = Mapping[str, World]
 class Doubled:
     """`live` names the tools and members that really run. The user's objects are not changed."""
 
-    def __init__(self, app: App, worlds: Worlds, live: Collection[str], cases: Sequence[Case]):
+    def __init__(self, app: App, worlds: Worlds, live: Collection[str]):
         self._worlds, self._live = worlds, set(live)
         self.real: list[str] = []
         """All that will really run, in words."""
@@ -66,7 +86,7 @@ class Doubled:
         self.app = doubled = copy(app)
         doubled.schedules, doubled.resources = type(app.schedules)(), Resources()
         doubled.nodes = {name: self._node(node) for name, node in app.nodes.items()}
-        described = {n: d for case in cases for n, d in case.recording.descriptions.items()}
+        described = {n: d for w in worlds.values() for n, d in w.recording.descriptions.items()}
         for name, remote in app.remotes.items():
             description = remote.description or described.get(name, "")
             doubled.nodes.setdefault(name, _RecordedMember(name, description, worlds))
@@ -80,6 +100,9 @@ class Doubled:
                 f"members. These can: {', '.join(sorted(self._known)) or 'none'}."
             )
         self.real += (f"the MCP tool {name}" for name in sorted(unknown))
+
+    def stands_in_for(self, name: str) -> bool:
+        return isinstance(self.app.nodes.get(name), _RecordedMember)
 
     def _node(self, node: Node) -> Node:
         if isinstance(node, Agent):
@@ -121,11 +144,8 @@ class _RecordedTool(Effect):
         super().__init__(real.name, "", {}, {"idempotent": True})
         self._real, self._worlds = real, worlds
         if isinstance(real, Effect):
-            self.approval, self.approver, self.ends_turn = (
-                real.approval,
-                real.approver,
-                real.ends_turn,
-            )
+            self.approval, self.approver = real.approval, real.approver
+            self.background, self.ends_turn = real.background, real.ends_turn
 
     @property
     def schema(self) -> ToolSchema:
@@ -139,7 +159,7 @@ class _RecordedTool(Effect):
 
     async def run(self, arguments: Arguments, ctx: Context) -> Message:
         world, key = self._worlds[ctx.thread_id], key_of(self.name, arguments)
-        if result := world.recorded(world.case.recording.results, key):
+        if result := world.recorded(world.recording.results, key):
             return result
         if self.name not in world.case.stubs:
             raise ToolError(world.lacking(key))
@@ -168,7 +188,7 @@ class _RecordedMember(CodeNode):
     async def run(self, ctx: Context, step: Step) -> Outcome:
         world = self._worlds[ctx.thread_id]
         key = key_of(self.name, [ctx.task, *(result.content for result in ctx.results)])
-        if outcome := world.recorded(world.case.recording.outcomes, key):
+        if outcome := world.recorded(world.recording.outcomes, key):
             return outcome
         if self.name not in world.case.stubs:
             raise StepError("not_recorded", world.lacking(key))

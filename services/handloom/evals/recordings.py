@@ -1,6 +1,7 @@
 """What the world did in a past thread: what its tools, functions and people answered to what."""
 
 import json
+import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
@@ -35,25 +36,57 @@ class Recording:
     outcomes: dict[Key, list[facts.Outcome]] = field(default_factory=lambda: defaultdict(list))
     """A member is given its task and the replies that led to it."""
     rejections: dict[Key, str] = field(default_factory=dict)
-    answers: list[Any] = field(default_factory=list)
-    """To questions, in order."""
+    answers: list[tuple[str, Any]] = field(default_factory=list)
+    """To questions, in order, each with the name of the node that asked."""
+    answered_after: dict[Key, float] = field(default_factory=dict)
+    """How many messages the user had sent when a background call was answered, if it ever was."""
     descriptions: dict[str, str] = field(default_factory=dict)
-    user: str | None = None
 
 
-def recording_of(export: Export) -> Recording:
+def recording_of(export: Export, team: str) -> Recording:
+    """The thread as `team` met it. Another app's member counts by its outcome alone."""
     recording, thread = Recording(), Thread()
+    runs, app = _runs_of(export, team)
+    retries = {e.run: e.position for e in export.events if isinstance(e.data, facts.RetryRequested)}
     for event in export.events:
-        if isinstance(fact := event.data, facts.RunRequested) and not fact.resumes:
-            recording.requests.append(
-                fact.model_copy(update={"message": loaded(export, fact.message)})
-            )
-            recording.descriptions |= {spec.name: spec.description for spec in walk(fact.team)}
-        elif thread.run and (task := thread.task(event.run, event.task)):
-            _note(recording, export, thread.run, task, event)
+        fact, task = event.data, thread.task(event.run, event.task)
+        if isinstance(fact, facts.RunRequested):
+            if event.run in runs:
+                message = loaded(export, fact.message)
+                recording.requests.append(fact.model_copy(update={"message": message}))
+                recording.descriptions |= {spec.name: spec.description for spec in walk(fact.team)}
+        elif isinstance(fact, facts.Answered) and (pending := thread.pending.get(fact.request)):
+            key = _asked_for(export, pending.asked.data)
+            recording.answered_after[key] = len(recording.requests)
+            if fact.decision == "reject":
+                recording.rejections[key] = _said(export, fact).content
+        elif thread.run and task:
+            ended = isinstance(fact, facts.Outcome)
+            caller = thread.task(event.run, parent_path(task.path)) if ended else None
+            # An eval retries nothing, so it takes what the retry gave in place of the failure.
+            undone = _is_failure(fact) and event.position < retries.get(event.run, 0)
+            if (caller or task).start.app == app and not undone:
+                _note(recording, export, thread.run, task, event)
         thread = evolve(thread, event)
-    recording.user = thread.owner
+        if isinstance(fact, facts.Asked) and fact.request in thread.pending:
+            recording.answered_after.setdefault(_asked_for(export, fact), math.inf)
     return recording
+
+
+def _runs_of(export: Export, team: str) -> tuple[set[str], str]:
+    """The runs that the team was in, and its app. A team with a new name takes them all."""
+    requests = {
+        event.run: event.data
+        for event in export.events
+        if isinstance(event.data, facts.RunRequested) and not event.data.resumes
+    }
+    apps = {
+        run: spec.app or request.app
+        for run, request in requests.items()
+        for spec in walk(request.team)
+        if spec.name == team
+    } or {run: request.app for run, request in requests.items()}
+    return set(apps), next(iter(apps.values()), "")
 
 
 def _note(recording: Recording, export: Export, run: Run, task: Task, event: Event[Any]) -> None:
@@ -66,15 +99,28 @@ def _note(recording: Recording, export: Export, run: Run, task: Task, event: Eve
         case facts.Answered() if isinstance(task, NodeTask) and (
             asker := task.asking(fact.request)
         ):
-            said = loaded(export, fact.message or Message(role="user"))
+            said = _said(export, fact)
             if fact.decision == "reject" and asker.id:
                 key = key_of(asker.name, _arguments(export, task, asker.id))
                 recording.rejections[key] = said.content
             elif asker.asked and asker.asked.data.kind == "question":
-                recording.answers.append(said.value)
+                recording.answers.append((task.spec.name, said.value))
         case facts.Outcome() if "/" in task.path and not task.halt:
             outcome = _as_a_nodes(export, fact)
             recording.outcomes[key_of(task.spec.name, _input(export, run, task))].append(outcome)
+
+
+def _is_failure(fact: facts.Fact) -> bool:
+    unfinished = isinstance(fact, facts.TeamEnded) and fact.status != "completed"
+    return unfinished or isinstance(fact, facts.Failed)
+
+
+def _said(export: Export, answer: facts.Answered) -> Message:
+    return loaded(export, answer.message or Message(role="user"))
+
+
+def _asked_for(export: Export, asked: facts.Asked) -> Key:
+    return key_of(asked.tool, loaded(export, asked.message).data)
 
 
 def _arguments(export: Export, task: NodeTask, call_id: str) -> Any:

@@ -15,6 +15,7 @@ from anyio.from_thread import start_blocking_portal
 from handloom.bus.local.server import local_server
 from handloom.client import Client
 from handloom.client.connecting import open_client
+from handloom.core.views.requests import Request
 from handloom.core.views.results import Result
 from handloom.errors import UsageError
 from handloom.evals.cases import Case, Scorer
@@ -30,10 +31,8 @@ from handloom.user_code.calling import call, describe
 from handloom.user_code.options import checked_count, checked_list
 from handloom.worker.service import hosting
 from handloom_contracts.messages import Usage
+from handloom_contracts.requests import Started
 from handloom_contracts.topology import Budget
-
-# Each trial's thread then has a memory of its own.
-_LABELS = {"handloom.memory": "private"}
 
 
 class Options(TypedDict, total=False):
@@ -75,8 +74,8 @@ class Eval:
         self._at_once = checked_count("eval", "concurrency", options.get("concurrency", 4))
         self._live = checked_list("eval", "live", options.get("live", ()))
         self._team, self._options = team, options
-        self.worlds = {f"trial-{n}": World(c) for n, c in enumerate([*cases] * repeat)}
-        self.doubled = Doubled(app, self.worlds, self._live, cases)
+        self.worlds = {f"trial-{n}": World(c, team) for n, c in enumerate([*cases] * repeat)}
+        self.doubled = Doubled(app, self.worlds, self._live)
         self._limit, self._spent = options.get("max_cost"), 0.0
         self._scoring = 0.0
         """The most that one trial's judges have cost, which is kept back for the next one's."""
@@ -111,26 +110,31 @@ class Eval:
 
     async def _trial(self, client: Client, thread: str) -> Trial | None:
         """None if the budget had no room for it."""
-        world, used, began = self.worlds[thread], Usage(), time.monotonic()
+        world, began = self.worlds[thread], time.monotonic()
         case, own = world.case, self.doubled.app.teams[self._team].budget
-        answers = list(case.answers)
-        for options in case.runs():
+        used = Usage()
+        answers = list(case.answers) or [
+            answer
+            for asker, answer in world.recording.answers
+            if not self.doubled.stands_in_for(asker)
+        ]
+        for sent, options in enumerate(world.runs(), 1):
             left = (
                 None if self._limit is None else max(self._limit - self._spent - self._scoring, 0)
             )
             binds = left is not None and not (own and own.cost is not None and own.cost <= left)
             budget = Budget(cost=left) if binds else None
             result = await client.run(
-                self._team,
-                thread_id=thread,
-                user=case.user,
-                labels=_LABELS,
-                budget=budget,
-                **options,
+                self._team, thread_id=thread, user=case.user, budget=budget, **options
             )
-            while result.requests and await self._answer(client, result, world, answers):
-                result = await client.result(thread, result.run_id)
-            used, self._spent = used + result.usage, self._spent + result.usage.cost
+            runs = {result.run_id: result}
+            while (request := _due(result, world, sent)) and (
+                started := await self._answer(client, request, world, answers)
+            ):
+                # The answer to a background call starts a run of its own.
+                result = runs[started.run_id] = await client.result(thread, started.run_id)
+            for each in runs.values():
+                used, self._spent = used + each.usage, self._spent + each.usage.cost
             if binds and result.stop_reason == "budget_cost":
                 return None
             if result.status == "waiting":
@@ -154,22 +158,28 @@ class Eval:
         )
 
     async def _answer(
-        self, client: Client, result: Result, world: World, answers: list[Any]
-    ) -> bool:
-        """Whether it could answer the run's first request, in a person's place."""
-        request = result.requests[0]
-        ids, role = (result.thread_id, request.id), request.approver
-        rejection = world.case.recording.rejections.get(key_of(request.tool, request.arguments))
+        self, client: Client, request: Request, world: World, answers: list[Any]
+    ) -> Started | None:
+        """Answers in a person's place, if it can."""
+        ids, role = (request.thread_id, request.id), request.approver
+        rejection = world.recording.rejections.get(key_of(request.tool, request.arguments))
         if request.kind == "question" and answers:
-            await client.resolve(*ids, answers.pop(0), by="eval", role=role)
-        elif request.kind == "approval" and rejection is not None:
-            await client.reject(*ids, rejection, by="eval", role=role)
+            return await client.resolve(*ids, answers.pop(0), by="eval", role=role)
+        if request.kind == "approval" and rejection is not None:
+            return await client.reject(*ids, rejection, by="eval", role=role)
         # A real effect is never approved on nobody's behalf.
-        elif request.kind == "approval" and request.tool not in self._live:
-            await client.approve(*ids, by="eval", role=role)
-        else:
-            return False
-        return True
+        if request.kind == "approval" and request.tool not in self._live:
+            return await client.approve(*ids, by="eval", role=role)
+        return None
+
+
+def _due(result: Result, world: World, sent: int) -> Request | None:
+    """The next request to answer. A background call waits as long as it did in the past thread."""
+    if result.status == "waiting":
+        return next(iter(result.requests), None)
+    turns = world.recording.answered_after
+    due = (r for r in result.pending if turns.get(key_of(r.tool, r.arguments), 0) <= sent)
+    return next(due, None)
 
 
 def _by_name(scorers: Sequence[Scorer]) -> dict[str, Scorer]:

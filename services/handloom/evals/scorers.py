@@ -31,7 +31,10 @@ class Score(NamedTuple):
 
 
 def completed(result: Result, events: Events) -> Score:
-    """The team finished. Every case is scored by this."""
+    """The team finished each of its runs. Every case is scored by this."""
+    for end in (event.data for event in events if isinstance(event.data, facts.RunEnded)):
+        if end.status != "completed":
+            return Score(False, f"{end.status}: {end.reason}. {end.detail}")
     done = result.status == "completed"
     return Score(done, "" if done else f"{result.status}: {result.stop_reason}. {result.detail}")
 
