@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from handloom.core.tasks import key_of
@@ -195,3 +197,11 @@ def test_an_import_under_its_own_id_names_no_source():
 
 def test_a_restore_is_noted():
     assert contents(at(TEAM, facts.Restored())) == [Note("restored")]
+
+
+def test_a_forks_duration_leaves_out_the_time_before_the_fork():
+    copies = [copied(entry, "source") for entry in begun()]
+    events, transcript = log(*copies, at(TEAM, facts.Forked()), ended()), Transcript()
+    later = [e.model_copy(update={"time": e.time + timedelta(days=3)}) for e in events[2:]]
+    *_, [end] = (transcript.add(event) for event in [*events[:2], *later])
+    assert end.content.seconds == 2

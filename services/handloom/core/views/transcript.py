@@ -5,6 +5,7 @@ a thread costs the same however long the thread is. It may be given the events o
 """
 
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from handloom.core.calls import expiry
@@ -50,7 +51,8 @@ class Transcript:
         self._causes = Causes()
         self._last_said = self._under_way = ""
         self._lineage: tuple[str, ...] = ()
-        """That of the event before."""
+        self._time: datetime | None = None
+        """These two are those of the event before."""
 
     def add(self, event: Event[Any]) -> list[Item]:
         self._causes.take(event)
@@ -59,6 +61,7 @@ class Transcript:
         if self._teams and event.data.next:
             self._reopen_teams(event.data.next.task)
         self._lineage = event.lineage if event.origin else ()
+        self._time = event.time
         changes, self._changes = self._changes, []
         return changes
 
@@ -90,6 +93,9 @@ class Transcript:
         # If this event is itself a copy, it and the one before share the later threads.
         source = self._lineage[: len(self._lineage) - len(event.lineage)][-1:]
         self._put(event, Note("forked", () if source == (event.thread,) else source))
+        # A run's duration leaves out the time between the last copied event and the fork.
+        gap = event.time - (self._time or event.time)
+        self._tasks = {run: replace(t, time=t.time + gap) for run, t in self._tasks.items()}
 
     def _restored(self, event: Event[facts.Restored]) -> None:
         self._put(event, Note("restored"))
