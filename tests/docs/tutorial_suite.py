@@ -18,6 +18,8 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
+
 from tests.support.ports import free_port
 from tests.support.waiting import until
 
@@ -109,6 +111,7 @@ class Reader:
             process.kill()
 
 
+@pytest.mark.timeout(600)
 async def test_the_tutorial_can_be_followed(tmp_path):
     reader = Reader(tmp_path)
     for page in PAGES:
