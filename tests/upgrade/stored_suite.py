@@ -106,9 +106,11 @@ async def test_an_old_worker_parks_a_new_event_and_loses_nothing(
     async with handloom.serve(*desk.TEAMS):
         waiting = await client.run("review", "Check.", thread_id="t")
     await client.resolve("t", waiting.requests[0].id, "fine")
-    await processes.serve(desk.__file__, HANDLOOM_APP="clerk", **environment_of(released))
+    old = await processes.serve(desk.__file__, HANDLOOM_APP="clerk", **environment_of(released))
     [note, *_] = await until(client.parked)
     assert "of format 2" in note.reason
+    old.terminate()
+    await until(lambda: old.poll() is not None)
     async with handloom.serve(*desk.TEAMS):
         assert (await client.result("t")).output == "420000 characters, and fine"
 
