@@ -1,16 +1,19 @@
 """A signed background approval in a remote team, through releases, copies and erasure."""
 
 import gzip
+import io
+from typing import TypedDict
 
 import pytest
 
 import handloom
+from handloom import Agent, Context, Graph, Remote, Reply, RoundRobin, node, tool
 from handloom.evals import Case, evaluate_async, says
 from handloom.projector import projecting
-from handloom.testing import replay_async
+from handloom.testing import Call, Fail, replay_async
 from handloom_contracts.facts import Erased, ModelStarted
 from tests.support.waiting import events_of, until
-from tests.together.shop import ALICE, TOKEN, approve
+from tests.together.shop import ALICE, MODEL, TOKEN, approve
 
 
 async def test_it_is_made_once_by_the_next_release_and_the_user_hears(shop, client, provider):
@@ -40,6 +43,36 @@ async def test_it_is_made_once_by_the_next_release_and_the_user_hears(shop, clie
         assert prompt.instructions == request.system
         assert TOKEN not in request.text
         assert all(message.text in request.text for message in prompt.messages)
+
+
+class Order(TypedDict, total=False):
+    number: int
+
+
+@pytest.mark.parametrize("remote", [False, True])
+async def test_it_reads_the_state_of_its_nested_team(client, serve, run, provider, remote):
+    @tool(background=True)
+    def refund(ctx: Context) -> str:
+        """Pay the order back."""
+        return f"Refunded {ctx.state['number']}."
+
+    intake = node(name="intake")(lambda ctx: Reply("Found.", update={"number": 7}))
+    clerk = Agent("clerk", MODEL, tools=[refund], instructions=lambda ctx: f"On {ctx.state}.")
+    billing = RoundRobin("billing", [intake, clerk], state=Order, max_turns=2)
+    if remote:
+        await serve(billing)
+    front = Graph("front", [Remote("billing") if remote else billing])
+    provider.script = {"clerk": [Call("refund"), "Asked.", Fail(400), "Done."]}
+
+    asked = await run(front, thread_id="t")
+    started = await client.approve("t", asked.pending[0].id)
+    assert (await client.result("t", started.run_id)).status == "failed"
+    await client.retry("t")
+    assert (await client.result("t")).output == "Done."
+    assert provider.requests[-1].results == ["Refunded 7."]
+    assert all("{'number': 7}" in request.system for request in provider.requests)
+    export = b"".join([line async for line in client.export_lines("t")])
+    await replay_async(io.BytesIO(export), front)
 
 
 async def test_it_survives_a_backup(shop, client, tenant, tmp_path):

@@ -34,6 +34,8 @@ async def context_of(env: Environment, key: str | None = None) -> Context:
                 failures.append(Failure(turn.member or "", failure.reason, failure.detail))
             elif said := turn.message:
                 results.append(own_copy(await env.load(said) if said.blob else said))
+    if env.run.nested_team and team is env.run.root:
+        team = env.run.nested_team
     # A member from another app sees the conversation, and not its caller's state.
     team = team if team and team.start.app == task.start.app else None
     for name, each in team.progress.state.items() if team else ():

@@ -119,7 +119,7 @@ async def _screened(agent: Agent, env: Environment, message: Message) -> Message
 
 
 async def _saved(agent: Agent, env: Environment, outcome: Outcome) -> Outcome:
-    # The run that makes a background call does not have the state of a nested team.
+    # The run that makes a background call can only read the state of a nested team.
     stateless = env.run.request.data.resumes and not env.run.root.spec.state
     if not agent.save_as or not outcome.message or stateless:
         return outcome

@@ -19,6 +19,7 @@ def reopen(ended: Run, retry: RetryRequested, now: datetime) -> Run:
         retry.max_steps or ended.max_steps,
         unfinished=ended.unfinished,
         releases=ended.releases,
+        nested_team=ended.nested_team,
     )
     budgeted = retry.team or ended.root.spec.name
     tasks: list[Task] = [ended.root]

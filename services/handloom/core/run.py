@@ -34,6 +34,8 @@ class Run(NamedTuple):
     releases: Mapping[str, str] = {}
     """The release that runs each app's part."""
     paused: bool = False
+    nested_team: TeamTask | None = None
+    """If the run makes a background call from a nested team, that team as it was when it asked."""
 
     @property
     def id(self) -> str:

@@ -9,7 +9,7 @@ from rpds import HashTrieSet
 from handloom.core.calls import expiry
 from handloom.core.conversation import Conversation
 from handloom.core.run import Alarm, Run
-from handloom.core.tasks import NodeTask, Progress, Task, key_of
+from handloom.core.tasks import NodeTask, Progress, Task, TeamTask, key_of
 from handloom_contracts.events import Event
 from handloom_contracts.facts import Answered, Asked, Fact, RunRequested, Signalled
 from handloom_contracts.messages import Message
@@ -59,6 +59,8 @@ class Pending(NamedTuple):
     run_request: Event[RunRequested]
     """Of the run that made the call."""
     agent: NodeSpec
+    nested_team: TeamTask | None
+    """The agent's team as it stood, if that has a state and is not the outermost."""
     answer: Event[Answered] | None = None
 
     @property

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from handloom.core import calls
 from handloom.core.calls import Call, State
 from handloom.core.run import Run
+from handloom.core.tasks import TeamTask, parent_path
 from handloom.core.thread import Pending, Proposal, Thread
 from handloom.errors import MisfitEventError
 from handloom_contracts import facts
@@ -22,7 +23,9 @@ MAX_PENDING = 100
 def defer(thread: Thread, run: Run, asked: Event[facts.Asked]) -> Thread:
     task = run.node(asked.task)
     agent = rebuilt(task.spec, app=task.start.app)
-    pending = Pending(asked, run.request, agent)
+    team = run.task(parent_path(asked.task))
+    nested = team if isinstance(team, TeamTask) and team.spec.state else None
+    pending = Pending(asked, run.request, agent, run.nested_team if team is run.root else nested)
     return thread._replace(pending={**thread.pending, asked.data.request: pending})
 
 
@@ -54,7 +57,8 @@ def resume(thread: Thread, run: Run, event: Event[facts.Called]) -> Thread:
     in_doubt = asked.data.call in thread.fork.in_doubt
     call = Call(asked.data.call, made.id, made.name, State.AWAITING_APPROVAL, None, in_doubt, asked)
     node = node._replace(calls={call.key: calls.evolve(call, pending.answer, halted=False)})
-    return _without(thread, asked.data.request)._replace(run=run.put(node))
+    run = run.put(node)._replace(nested_team=pending.nested_team)
+    return _without(thread, asked.data.request)._replace(run=run)
 
 
 def drop_stale(thread: Thread) -> Thread:
@@ -67,7 +71,8 @@ def drop_stale(thread: Thread) -> Thread:
 
 def _request(pending: Pending) -> facts.RunRequested:
     first, agent, asked = pending.run_request.data, pending.agent, pending.asked.data
-    shape = first.team.state if agent.name in first.team.names else None
+    outermost = agent.name in first.team.names and not pending.nested_team
+    shape = first.team.state if outermost else None
     team = TeamSpec(
         kind="team",
         name=first.team.name,
