@@ -73,15 +73,17 @@ async def test_names_and_marks_the_member_of_a_nested_team_that_failed(console, 
 
 
 async def test_a_fan_out_is_one_group_that_names_its_failed_branch(console, run):
-    await run(fan_out(200, failing=199), thread_id="t")
+    await run(fan_out(200, failing=150), thread_id="t")
     await visit(console, "/threads/t")
     summary = console.locator(".fan-out > summary")
-    await expect(summary).to_contain_text(re.compile("200 tasks.*1 failed.*check 200: invoice-199"))
+    await expect(summary).to_contain_text(re.compile(r"200 tasks.*\D1 failed.*151: invoice-150"))
     await expect(console.locator(".reply .prose")).to_have_text(["Splitting."])
-    await expect(console.locator(".end")).to_contain_text("check was given: invoice-199")
+    await expect(console.locator(".end")).to_contain_text("check was given: invoice-150")
     await expect(console.locator(".node.failed .name")).to_have_text("check")
     await summary.click()
-    await expect(console.locator(".branch").last).to_contain_text("It does not add up.")
+    await expect(console.locator(".branch:has([data-status=failed])")).to_contain_text(
+        "It does not add up."
+    )
 
 
 async def test_a_fan_out_does_not_hide_the_answer(console, run):

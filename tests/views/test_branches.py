@@ -58,6 +58,18 @@ def test_a_failed_branch_is_named_with_its_input_until_a_retry_mends_it():
     assert of_kind(held, "end")[-1].content.output == "Hard."
 
 
+def test_a_branch_that_anothers_failure_stopped_is_not_blamed():
+    held = items(
+        *mapped("apples", "pears"),
+        given(FIRST, 0),
+        given(SECOND, 1),
+        at(SECOND, facts.Failed(reason="error")),
+        at(TEAM, facts.Halted(status="failed", reason="error")),
+        at(FIRST, facts.Failed(reason="error")),
+    )
+    assert [each.content.status for each in of_kind(held, "branch")] == ["cancelled", "failed"]
+
+
 def test_a_branch_that_is_a_team_keeps_its_own_items():
     held = items(
         *mapped("apples", "pears"),

@@ -27,6 +27,8 @@ class Branches:
         self._groups: dict[str, Item] = {}
         self._branches: dict[str, Item] = {}
         """These four are by task path. A group's is that of its team."""
+        self._halts: set[tuple[str, str, str]] = set()
+        """By task path, reason and detail. The branches that a halt stops repeat the last two."""
         self._folded_last = False
         """The last reply is inside a group, so it does not stand for the run's answer."""
 
@@ -37,11 +39,15 @@ class Branches:
         elif isinstance(fact, facts.RunStarted):
             self._briefs, self._inputs, self._teams = {}, {}, {}
             self._groups, self._branches, self._folded_last = {}, {}, False
+        elif isinstance(fact, facts.Halted):
+            self._halts.add((event.task, fact.reason, fact.detail))
         elif isinstance(fact, facts.FannedOut):
             changes += self._fan_out(event, fact)
         elif isinstance(fact, facts.TeamStarted):
             self._teams[fact.assignment.task] = items[-1].id
             changes += self._begin(event, fact.assignment)
+        if isinstance(fact, facts.RunStarted | facts.RetryRequested):
+            self._halts = set()
         changes += [self._placed(event, item) for item in items]
         if isinstance(fact, facts.Outcome):
             changes += self._end(event, fact)
@@ -80,9 +86,12 @@ class Branches:
             self._briefs[parent_path(event.task), event.task.rpartition("#")[2]] = passed_on
         if event.task not in self._branches:
             return []
-        if isinstance(fact, facts.TeamEnded):
-            return self._move(event.task, fact.status)
-        return self._move(event.task, "failed" if isinstance(fact, facts.Failed) else "completed")
+        if not isinstance(fact, facts.TeamEnded | facts.Failed):
+            return self._move(event.task, "completed")
+        halted = (path for path, *why in self._halts if why == [fact.reason, fact.detail])
+        if any(event.task.startswith(f"{path}/") for path in halted):
+            return self._move(event.task, "cancelled")
+        return self._move(event.task, "failed" if isinstance(fact, facts.Failed) else fact.status)
 
     def _move(self, task: str, status: str) -> list[Item]:
         """Gives a branch a new status, and its group the new counts."""
