@@ -26,6 +26,11 @@ def request_of(request: UserRequest) -> str:
     return f"{_FORKED}\n\n{text}" if request.forked else text
 
 
+def approves(text: str) -> bool:
+    """Whether a reply in words allows the call that it answers."""
+    return text.strip(' \n."').lower() == "approve"
+
+
 def path_of(file: UserFile, thread_id: str) -> str:
     """Where the gateway serves the file."""
     segment = f"={thread_id}" if thread_id in (".", "..") else quote(thread_id, safe="")

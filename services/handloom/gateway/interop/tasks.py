@@ -21,7 +21,7 @@ from handloom.core.views.user.items import (
     UserStatus,
 )
 from handloom.errors import ConflictError, NotFoundError
-from handloom.gateway.chat.wording import request_of
+from handloom.gateway.chat.wording import approves, request_of
 from handloom.gateway.scoped import ScopedClient
 from handloom_contracts.facts import USER, Decision
 from handloom_contracts.messages import File, Message
@@ -135,8 +135,7 @@ class Task:
             raise ConflictError("That is not being asked of you. For more, start another task.")
         decision: Decision = "reject" if declines else "reply"
         if request.kind == "confirmation":
-            approves = said.text.strip(' \n."').lower() == "approve"
-            decision = "approve" if approves and not declines else "reject"
+            decision = "approve" if approves(said.text) and not declines else "reject"
         answer = {"approve": None, "reject": said.content, "reply": said}[decision]
         started = await self._scoped.answer(self._stored, request.id, decision, answer, role=USER)
         next_id = TaskId(self.id.thread, started.run_id) if self.is_over else self.id

@@ -145,4 +145,4 @@ def _answer_in(chat: ChatRequest, asked: Asked) -> tuple[Decision, Message]:
     said = Message(role="user", text=message.text, media=tuple(message.media))
     if asked.kind == "question":
         return "reply", said
-    return "approve" if said.text.strip(' \n."').lower() == "approve" else "reject", said
+    return "approve" if wording.approves(said.text) else "reject", said
