@@ -205,7 +205,8 @@ async def test_a_restore_that_died_keeps_workers_out_until_it_is_repeated(
         await serve(echo, **where(empty))
 
     await empty.restore(file)
-    assert await exported(empty, "t") == await exported(client, "t")
+    # The first line names the tenant.
+    assert (await exported(empty, "t"))[1:] == (await exported(client, "t"))[1:]
     await serve(echo, **where(empty))
 
 
@@ -251,3 +252,19 @@ async def test_a_restored_run_asks_before_an_effect_that_may_have_happened_since
     await serve(till.agent, **where(empty))
     [request] = (await empty.result("t")).requests
     assert (request.tool, "backup" in request.problem, len(till.paid)) == ("pay", True, 1)
+
+
+async def test_a_restored_run_that_a_timer_may_have_woken_asks_first(
+    client, empty, provider, serve, file
+):
+    till = Till(provider)
+    team = RoundRobin("desk", [handloom.Human("person", timeout=60), till.agent], max_turns=2)
+    await serve(team)
+    [question] = (await client.run(team, "Pay.", thread_id="t")).requests
+    await client.backup(file)
+
+    await empty.restore(file)
+    await serve(team, **where(empty))
+    await empty.answer("t", question.id, "Go on.")
+    [request] = (await empty.result("t")).requests
+    assert (request.tool, "backup" in request.problem, till.paid) == ("pay", True, [])

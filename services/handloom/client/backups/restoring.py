@@ -159,7 +159,8 @@ async def _resume(engine: Engine, thread_id: str, copied_to: int) -> None:
 
 def _may_have_had_effects(thread: Thread) -> bool:
     """Whether an agent would have gone on calling tools, with nobody's help."""
-    if thread.copying or (thread.run and thread.run.paused):
+    # A timer ends a pause with nobody's help.
+    if thread.copying or (thread.run and thread.run.paused and not thread.alarms):
         return False
     requests = [thread.run.request, *thread.queue] if thread.run else thread.queue
     specs = (spec for request in requests for spec in walk(request.data.team))
