@@ -283,7 +283,7 @@ def _ask_about(step: Step, call: Call, kind: RequestKind, problem: str = "") -> 
     if any(each.asked.data.call == call.key for each in step.thread.pending.values()):
         return actions.FinishCall(Message(role="tool", text=_PENDING))
     if tool and tool.background and kind == "approval" and not call.may_have_run:
-        said = json.dumps(shown.model_dump(mode="json"), sort_keys=True)
+        said = json.dumps(shown.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
         about["background"] = key_of(step.task.start.app, step.task.spec.name, call.name, said)
         if any(
             p.asked.data.background == about["background"] for p in step.thread.pending.values()

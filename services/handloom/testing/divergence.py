@@ -9,7 +9,7 @@ from pydantic_core import to_json, to_jsonable_python
 from handloom.models import Prompt
 from handloom.redaction import redact_json
 from handloom_contracts.events import Event
-from handloom_contracts.facts import Asked, Fact, ModelReplied
+from handloom_contracts.facts import Asked, Fact, ModelReplied, Outcome
 
 # What differs from one run of the same code to the next.
 _INCIDENTAL: Any = {
@@ -84,7 +84,11 @@ def _excerpts(old: Any, new: Any) -> tuple[str, str]:
 
 
 def _as_format_2(recorded: Fact, today: Fact) -> Fact:
-    """Format 1 did not say who is asked, and it kept the replies that a hook had refused."""
+    """Format 1 did not say who is asked or what a user is shown, and it kept refused replies."""
+    if isinstance(recorded, Outcome) and isinstance(today, Outcome) and today.message:
+        shown = {"user_text": today.message.user_text}
+        message = recorded.message and recorded.message.model_copy(update=shown)
+        return recorded.model_copy(update={"message": message})
     if isinstance(recorded, Asked) and isinstance(today, Asked):
         return recorded.model_copy(update={"approver": today.approver})
     if isinstance(recorded, ModelReplied) and isinstance(today, ModelReplied):
