@@ -14,6 +14,13 @@ from tests.contracts.published import invalid_events
 from tests.support.processes import Processes
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "processes" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def _private_environment(monkeypatch, tmp_path):
     """No test may reach a developer's own server, collector or provider."""

@@ -36,7 +36,7 @@ async def test_submit_and_look(processes, result, tenant):
     worker.wait()
     detached = processes.run("submit", "team", "Three", "--thread", "t", "--detach")
     assert (detached.stdout, "No replica of team is live" in detached.stderr) == ("t\n", True)
-    assert "No worker is live" in processes.run("why", "t").stdout
+    assert "No worker of app 'team' is live" in processes.run("why", "t").stdout
     assert processes.run("cancel", "t").stdout == "Cancelled.\n"
     assert result("why", "t") == []
 

@@ -67,4 +67,5 @@ def test_the_blocking_client(tenant, tmp_path):
         assert client.erase("graph").forks == [fork.thread_id]
         client.backup(tmp_path / "all.backup")
         new.restore(tmp_path / "all.backup")
-        assert b"".join(new.export_lines(fork.thread_id)) == path.read_bytes()
+        _, *events = new.export_lines(fork.thread_id)
+        assert events == path.read_bytes().splitlines(keepends=True)[1:]

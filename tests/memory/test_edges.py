@@ -30,7 +30,7 @@ async def greeter(ctx):
 
 async def test_retention_leaves_memory_and_erasing_afterwards_does_not(run, client):
     await run(keeper, ["put", "language", "French"], user="ann", thread_id="old")
-    await Retention(client.engine, 1e-11).sweep()
+    await Retention(client.engine, "keeper", 1e-11).sweep()
 
     async def expired():
         return (await client.bus.log.extent()).messages == 1

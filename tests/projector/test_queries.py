@@ -164,7 +164,7 @@ async def test_bad_queries_are_refused_by_name(client, projector):
 
     assert await ask("threads", b"") == {"items": [], "cursor": None}
     assert (await ask("threads", b"{"))["error"] == "UsageError"
-    assert "threads, runs, inbox" in (await ask("other", b"{}"))["message"]
+    assert "threads, runs, latest_runs, inbox" in (await ask("other", b"{}"))["message"]
 
 
 async def test_says_so_when_no_projector_is_live(client):

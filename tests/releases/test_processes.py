@@ -91,6 +91,7 @@ async def test_a_hundred_runs_go_through_a_second_release_and_a_rollback(
     await approve(range(12))
     await stop(first)
     await approve(range(12, 26))
+    await client.result("t13")
     await release_of(processes, BILLING, "billing", "v1")
     await start(range(60, 80))
     await approve(range(40, 50))
