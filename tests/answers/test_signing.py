@@ -70,7 +70,11 @@ async def test_an_answer_that_would_be_ignored_is_refused(client, checking):
         for settings, error, remedy in [
             ({"answer_private_key": new_private_key()}, UsageError, "do not trust"),
             ({"gateway_url": keyless}, UsageError, "set HANDLOOM_TOKEN"),
-            ({"gateway_url": keyless, "token": "not-the-gateways-token"}, UsageError, "Send a valid token"),
+            (
+                {"gateway_url": keyless, "token": "not-the-gateways-token"},
+                UsageError,
+                "Send a valid token",
+            ),
             ({"gateway_url": keyless, "token": TOKEN}, UnavailableError, "this gateway has no key"),
             (
                 {"gateway_url": f"http://127.0.0.1:{free_port()}", "token": TOKEN},

@@ -265,6 +265,6 @@ async def test_a_restored_run_that_a_timer_may_have_woken_asks_first(
 
     await empty.restore(file)
     await serve(team, **where(empty))
-    await empty.answer("t", question.id, "Go on.")
+    await empty.resolve("t", question.id, "Go on.")
     [request] = (await empty.result("t")).requests
     assert (request.tool, "backup" in request.problem, till.paid) == ("pay", True, [])
