@@ -20,11 +20,12 @@ _PER_DOLLAR = 10**9
 _LARGEST = 10**17
 """A reported figure may be anything, and SQLite's sums must not overflow."""
 
-# Smallest first. Users, labels and days each multiply the rows, so most queries avoid two of them.
+# Smallest first. Users, labels and days each multiply the rows, so a query avoids those it can.
 _TABLES = {
     "costs_by_day": ("day", *_KEYS[3:]),
     "costs_by_user": ("user", *_KEYS[3:]),
     "costs_by_labels": ("labels", *_KEYS[3:]),
+    "costs_by_day_and_labels": ("day", "labels", *_KEYS[3:]),
     "costs": _KEYS,
     "costs_by_thread": ("thread", *_KEYS),
 }
