@@ -14,7 +14,7 @@ from handloom.errors import NotFoundError
 @options.remote
 @options.app
 def dev(file: str, host: str, port: int, scripted: bool, remote: bool, app: str | None) -> None:
-    """Run a team file with the console, and reload it when it changes."""
+    """Run a team file with the console. It reloads when the file changes."""
     from pathlib import Path
 
     from handloom import projector

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 @click.option("--against", type=Path, metavar="PATH", help="Compare with a saved report.")
 @options.as_json
 def eval_(file: str, sources: Sequence[Path], as_json: bool, **given: Any) -> None:
-    """Try the team in FILE on CASES, with its real models and none of its real tools.
+    """Try the team in FILE on CASES. Its models are real, and its tools are not.
 
     CASES are exports, folders of exports, and Python files that define `cases` or `scorers`. It
     exits 1 on a regression, or with nothing to compare against, on a case that fails.

@@ -23,7 +23,7 @@ _FILES = {
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
 def init(folder: Path) -> None:
-    """Write a starter project: a team that runs with no keys, and its test."""
+    """Write a starter team that needs no keys, and its test."""
     if taken := [name for name in ("team.py", "test_team.py") if (folder / name).exists()]:
         raise UsageError(f"{folder / taken[0]} exists. Name a new folder: handloom init FOLDER")
     try:

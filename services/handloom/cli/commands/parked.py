@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def parked(
     name: str | None, sequence: tuple[int, ...], resend: bool, discard: bool, as_json: bool
 ) -> None:
-    """Show the events that were set aside, or only those of subscription NAME."""
+    """Show the events that were set aside. With NAME, only that subscription's."""
     from handloom.bus.parked import SERVICES
     from handloom.cli.processes.event_loop import with_bus
 

@@ -83,7 +83,7 @@ def server() -> None:
 @click.argument("file")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, a free one.")
 def provider(file: str, port: int) -> None:
-    """Serve a team file's `script` on loopback, in place of every model's provider."""
+    """Serve a team file's `script` on loopback. It stands in for every provider."""
     from handloom.cli.processes.event_loop import forever, run_service
     from handloom.cli.team_file import scripted
     from handloom.models.endpoint import SCRIPTED

@@ -9,7 +9,7 @@ HANDLOOM_APP = "starter"
 ORDERS = {"1042": "shipped on Monday", "1043": "being packed"}
 
 
-@tool(idempotent=True)
+@tool(read_only=True)
 def order_status(order: str) -> str:
     """The status of an order, by its number."""
     return ORDERS.get(order, "unknown")
