@@ -31,6 +31,12 @@ def approves(text: str) -> bool:
     return text.strip(' \n."').lower() == "approve"
 
 
+def card_of(file: UserFile, thread_id: str) -> dict[str, object]:
+    """What a web page needs to offer the file."""
+    url = path_of(file, thread_id)
+    return {"name": file.name, "mediaType": file.media_type, "size": file.size, "url": url}
+
+
 def path_of(file: UserFile, thread_id: str) -> str:
     """Where the gateway serves the file."""
     segment = f"={thread_id}" if thread_id in (".", "..") else quote(thread_id, safe="")

@@ -96,8 +96,7 @@ def _events_of(item: UserItem, run: RunAgentInput, messages: _Messages) -> Itera
         case UserProgress():
             yield _activity("progress", item.run, {"text": item.text})
         case UserFile():
-            about = {"name": item.name, "mediaType": item.media_type, "size": item.size}
-            yield _activity("file", item.id, about | {"url": wording.path_of(item, run.thread_id)})
+            yield _activity("file", item.id, wording.card_of(item, run.thread_id))
 
 
 def _ending(status: UserStatus, ids: Json, messages: _Messages) -> Iterator[Json]:

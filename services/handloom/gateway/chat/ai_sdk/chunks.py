@@ -60,8 +60,7 @@ def _chunks_of(item: UserItem, turn: Turn, appender: Appender, shown: set[str]) 
         case UserProgress():
             yield {"type": "data-progress", "id": item.run, "data": {"text": item.text}}
         case UserFile():
-            about = {"name": item.name, "mediaType": item.media_type, "size": item.size}
-            about["url"] = wording.path_of(item, turn.thread_id)
+            about = wording.card_of(item, turn.thread_id)
             yield {"type": "data-file", "id": item.id, "data": about}
 
 
